@@ -1,0 +1,1 @@
+"""The physics: models, observables and native engines. Nothing here imports Qiskit."""

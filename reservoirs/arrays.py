@@ -1,0 +1,30 @@
+"""Array types and small array helpers that every layer shares."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+Integers = NDArray[np.int64]
+Array = NDArray[Any]
+
+_A = TypeVar("_A", bound=Array)
+
+
+def frozen(array: _A) -> _A:
+    """The same array, read-only, so that frozen models and cached tables stay as they are."""
+    array.flags.writeable = False
+    return array
+
+
+def dagger(matrices: Array) -> Array:
+    """The conjugate transpose of the last two axes."""
+    return matrices.conj().swapaxes(-1, -2)
+
+
+def propagator(hamiltonian: Array, time: float) -> Complexes:
+    """exp(−i H t) of a Hermitian matrix."""
+    energies, vectors = np.linalg.eigh(hamiltonian)
+    return (vectors * np.exp(-1j * time * energies)) @ dagger(vectors)

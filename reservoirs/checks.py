@@ -1,0 +1,103 @@
+"""Argument checks. Each error gives the argument, the rule and the value."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Array, Floats, Integers, dagger
+
+HERMITIAN_TOLERANCE = 1e-10
+
+
+def integer(name: str, value: Any, minimum: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer; got {reprlib.repr(value)}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}; got {value}")
+    return int(value)
+
+
+def real(name: str, value: Any, minimum: float = -math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number; got {reprlib.repr(value)}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite; got {value}")
+    if float(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum:g}; got {value}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if real(name, value) <= 0:
+        raise ValueError(f"{name} must be greater than 0; got {value}")
+    return float(value)
+
+
+def choice(name: str, value: Any, allowed: Collection[Any]) -> None:
+    if not any(isinstance(value, str | numbers.Number) and value == item for item in allowed):
+        options = ", ".join(map(repr, allowed))
+        raise ValueError(f"{name} must be one of {options}; got {reprlib.repr(value)}")
+
+
+def every(name: str, array: Array, good: Array, rule: str, advice: str = "") -> None:
+    """Name the first entry of `array` where `good` is false."""
+    if not good.all():
+        where = np.unravel_index(np.argmin(good), good.shape)
+        entry = f"{name}[{', '.join(map(str, where))}]" if where else name
+        raise ValueError(f"{name} must {rule}; {entry} is {array[where]}{advice}")
+
+
+def finite_array(name: str, value: Any) -> Array:
+    """A fresh float64 or complex128 array without NaN or infinity."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(
+            f"{name} must have rows of equal length; got {reprlib.repr(value)}"
+        ) from None
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers; got {reprlib.repr(value)}")
+    array = array.astype(complex if array.dtype.kind == "c" else float, order="C")
+    if np.ma.is_masked(value):
+        array[value.mask] = np.nan
+    every(name, array, np.isfinite(array), "be finite", ": fill or remove NaN and infinite values")
+    return array
+
+
+def real_array(name: str, value: Any) -> Floats:
+    array = finite_array(name, value)
+    every(name, array, array.imag == 0, "be real")
+    return array.real
+
+
+def integer_array(name: str, value: Any, minimum: int = 0) -> Integers:
+    array = real_array(name, value)
+    every(name, array, (array == np.round(array)) & (abs(array) < 2**53), "hold whole numbers")
+    whole = array.astype(np.int64)
+    every(name, whole, whole >= minimum, f"be at least {minimum}")
+    return whole
+
+
+def vector(name: str, array: Array) -> None:
+    if array.ndim != 1 or not array.size:
+        raise ValueError(f"{name} must be one-dimensional and not empty; got shape {array.shape}")
+
+
+def hermitian(name: str, value: Any) -> Array:
+    """An exactly Hermitian copy, real if it can be. Only rounding errors are forgiven."""
+    matrix = finite_array(name, value)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise ValueError(f"{name} must be a square matrix; got shape {matrix.shape}")
+    gap = abs(matrix - dagger(matrix))
+    if gap.max() > HERMITIAN_TOLERANCE * abs(matrix).max():
+        i, j = np.unravel_index(gap.argmax(), gap.shape)
+        raise ValueError(
+            f"{name} must be Hermitian; {name}[{i}, {j}] is {matrix[i, j]} but {name}[{j}, {i}] "
+            f"is {matrix[j, i]}: for a matrix M, pass (M + M.conj().T) / 2"
+        )
+    matrix = (matrix + dagger(matrix)) / 2
+    return matrix if matrix.imag.any() else np.ascontiguousarray(matrix.real)

@@ -1,0 +1,62 @@
+"""Coupling matrices for the standard topologies."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.arrays import Array, dagger
+from qrecall.reservoirs.resources import require_memory
+
+Topology = Literal["all-to-all", "chain", "ring"]
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    if seed is not None and not isinstance(seed, np.random.SeedSequence | np.random.Generator):
+        checks.integer("seed", seed)
+    return np.random.default_rng(seed)
+
+
+def _bonds(sites: int, topology: Topology) -> Array:
+    """True above the diagonal where two sites are coupled."""
+    checks.integer("sites", sites, 1)
+    checks.choice("topology", topology, get_args(Topology))
+    require_memory(64 * int(sites) ** 2, f"a coupling matrix for {sites} sites", "use fewer sites")
+    if topology == "all-to-all":
+        return ~np.tri(sites, dtype=bool)
+    bonds = np.eye(sites, k=1, dtype=bool)
+    bonds[0, -1] |= topology == "ring" and sites > 2
+    return bonds
+
+
+def random_couplings(
+    sites: int, topology: Topology = "all-to-all", *, phases: bool = False, seed: Seed = None
+) -> Array:
+    """On-site energies and bonds uniform on [0, 1); with `phases`, a random phase on each bond.
+
+    >>> random_couplings(3, "chain", seed=0).round(2)
+    array([[0.64, 0.02, 0.  ],
+           [0.02, 0.27, 0.81],
+           [0.  , 0.81, 0.04]])
+    """
+    bonds = _bonds(sites, topology)
+    rng = generator(seed)
+    energies = rng.random(sites)
+    upper = np.zeros((sites, sites), complex if phases else float)
+    upper[bonds] = rng.random(bonds.sum())
+    if phases:
+        upper[bonds] *= np.exp(2j * np.pi * rng.random(bonds.sum()))
+    return upper + dagger(upper) + np.diag(energies)
+
+
+def uniform_couplings(sites: int, topology: Topology = "chain", strength: float = 1.0) -> Array:
+    """The same `strength` on every bond, and no on-site energy.
+
+    >>> uniform_couplings(3, "chain")
+    array([[0., 1., 0.],
+           [1., 0., 1.],
+           [0., 1., 0.]])
+    """
+    bonds = _bonds(sites, topology)
+    return checks.real("strength", strength) * (bonds | bonds.T)

@@ -1,0 +1,1 @@
+"""The native reservoir engine: a Kraus map on the reduced state, in particle-number blocks."""

@@ -1,0 +1,149 @@
+"""Runs the kernel for a batch of reservoirs, given the blocks of their propagators."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Complexes, Floats, dagger
+from qrecall.reservoirs.engine import kernel
+from qrecall.reservoirs.engine.features import LARGEST_TABLE, sampling_for
+from qrecall.reservoirs.engine.layout import Layout, layout_for
+from qrecall.reservoirs.engine.program import program_for
+from qrecall.reservoirs.lanes import aligned_zeros
+from qrecall.reservoirs.method import Progress
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs.resources import require_memory, single_threaded_blas
+from qrecall.reservoirs.state import State
+
+_THREADED_WORK = 2**22
+"""Entries of K times panels of σ, from which a step repays handing it to threads."""
+_CACHED_SAMPLES = 2**15
+_FEWEST_ROWS = 16
+"""Steps read together at least, so that a large table is not fetched again for each."""
+
+
+def checked_memory(reservoir: Reservoir) -> int:
+    """An upper estimate of the engine's bytes. Raises if they do not fit."""
+    what = f"Exact on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.levels}"
+    if reservoir.levels is None:
+        advice = "use fewer sites, or observables of lower order"
+    elif reservoir.statistics == "boson":
+        advice = "use fewer sites or levels, or levels=None, which needs only moments"
+    else:
+        advice = "use fewer sites"
+    space = space_of(reservoir)
+    states = 112 * space.rest.size**2
+    # Checked alone first: counting a huge space's blocks would itself take long.
+    require_memory(states, what, advice)
+    blocks = sum(size**2 for size in space.block_sizes)
+    nodes, observables = reservoir.virtual_nodes, len(reservoir.observable_set.names)
+    table = min(LARGEST_TABLE, 8 * blocks * nodes * observables)
+    memory = states + blocks * (360 + 32 * nodes) + table
+    require_memory(memory, what, advice)
+    return memory
+
+
+class NativeStepper:
+    def __init__(
+        self,
+        model: Reservoir,
+        propagators: list[Complexes],
+        initial: State,
+        threads: int,
+        details: Sequence[Mapping[str, Any]],
+    ) -> None:
+        """`propagators` holds U's blocks, [realization, virtual node, row, column]."""
+        self._layout = layout = layout_for(initial.space, model.excitation, initial.reduced)
+        threaded = layout.kraus.size * layout.panels >= _THREADED_WORK
+        self._program = program_for(layout, threads if threaded else 1)
+        self._sampling = sampling_for(layout, model.observable_set)
+        self._read = self._sampling.reader(propagators)
+        self._whole_step = [block[:, -1] for block in propagators]
+        self._details = details
+        count = len(propagators[0])
+        self._parts = aligned_zeros(count * 2 * layout.kraus.size).reshape(count, -1)
+        layout.kraus.pack(self._whole_step, self._parts)
+        self._kraus = aligned_zeros(layout.kraus.size)
+        self._work = aligned_zeros(count * self._program.work_size).reshape(count, -1)
+        layout.pack(initial.reduced, self._work)
+        self._steps = np.zeros(count, np.int64)
+        self._last_inputs = np.zeros(count)
+
+    def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
+        rows = max(_FEWEST_ROWS, _CACHED_SAMPLES // max(1, self._sampling.size))
+        recorded = 0 if features is None else min(rows, inputs.shape[1])
+        history = np.empty((recorded, self._sampling.size))
+        step = self._step_threaded if len(self._program.parts) > 1 else self._step
+        # BLAS threads spin after each product, on the cores that the kernel needs.
+        with single_threaded_blas():
+            for index, series in enumerate(inputs):
+                for start in range(0, len(series), rows):
+                    chunk = series[start : start + rows]
+                    step(index, chunk, history)
+                    if features is not None:
+                        out = features[index, start : start + rows]
+                        self._read(index, history[: len(chunk)], out)
+                    self._last_inputs[index] = chunk[-1]
+                    progress(len(chunk))
+
+    def _offsets(self, index: int) -> tuple[int, int]:
+        """Where the current state is, and where the next one goes."""
+        size = self._layout.state_size
+        return (size, 0) if self._steps[index] % 2 else (0, size)
+
+    def _step(self, index: int, inputs: Floats, history: Floats) -> None:
+        kernel.run_steps(
+            inputs,
+            *self._program.parts[0],
+            self._program.mirrors,
+            self._sampling.samples,
+            self._parts[index],
+            self._kraus,
+            self._work[index],
+            *self._offsets(index),
+            history,
+        )
+        self._steps[index] += len(inputs)
+
+    def _step_threaded(self, index: int, inputs: Floats, history: Floats) -> None:
+        work, (own, *others) = self._work[index], self._program.parts
+        with ThreadPoolExecutor(len(others)) as pool:
+            for step, u in enumerate(inputs):
+                old, new = self._offsets(index)
+                kernel.mix_kraus(u, self._parts[index], self._kraus)
+                shared = (self._kraus, work, old, new)
+                jobs = [pool.submit(kernel.multiply_tiles, *part, *shared) for part in others]
+                if step < len(history):
+                    kernel.sample_injected(u, self._sampling.samples, work, old, history[step])
+                kernel.multiply_tiles(*own, *shared)
+                for job in jobs:
+                    job.result()
+                kernel.mirror_tiles(self._program.mirrors, work, new)
+                self._steps[index] += 1
+
+    def state(self, index: int) -> State:
+        layout, work = self._layout, self._work[index]
+        now, before = (work[start : start + layout.state_size] for start in self._offsets(index))
+        blocks = [block[index].copy() for block in self._whole_step]
+        whole = partial(_whole_state, layout, blocks, before.copy(), self._last_inputs[index])
+        return State(layout.space, layout.unpack(now), whole)
+
+    def details(self, index: int) -> Mapping[str, Any]:
+        return self._details[index]
+
+
+def _whole_state(layout: Layout, blocks: list[Complexes], before: Floats, u: float) -> Complexes:
+    """The last step again, this time keeping site 0."""
+    space = layout.space
+    amplitudes = np.zeros(space.levels)
+    amplitudes[[0, layout.excitation]] = np.sqrt([u, 1 - u])
+    kraus = np.zeros((space.size, space.rest.size), complex)
+    for states, block, kept in zip(space.blocks, blocks, layout.injected, strict=True):
+        sources = states[kept]
+        weights = amplitudes[space.occupations[sources, 0]]
+        kraus[np.ix_(states, layout.rest_of[sources])] = block[:, kept] * weights
+    return kraus @ layout.unpack(before) @ dagger(kraus)

@@ -1,0 +1,193 @@
+"""Occupation bases, and the matrices of operators in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qrecall.reservoirs.arrays import Array, Complexes, Integers, dagger
+from qrecall.reservoirs.observables import ObservableSet
+from qrecall.reservoirs.operators import Factor, Operator, Word
+
+
+class Entries(NamedTuple):
+    """The nonzero entries of several matrices. `owner` says which matrix; repeats add up."""
+
+    owner: Integers
+    row: Integers
+    column: Integers
+    value: Complexes
+
+    def where(self, keep: Array) -> Entries:
+        return Entries(self.owner[keep], self.row[keep], self.column[keep], self.value[keep])
+
+
+@dataclass(frozen=True)
+class FockSpace:
+    """Sites with `levels` states each. Site 0 is the fastest index, as qubit 0 is in Qiskit."""
+
+    statistics: str
+    sites: int
+    levels: int
+
+    @property
+    def most_particles(self) -> int:
+        return self.sites * (self.levels - 1)
+
+    @property
+    def size(self) -> int:
+        return self.levels**self.sites
+
+    @cached_property
+    def block_sizes(self) -> list[int]:
+        """How many states hold 0, 1, 2, ... particles, without listing the states."""
+        counts = np.ones(1, object)
+        for _ in range(self.sites):
+            counts = np.convolve(counts, np.ones(self.levels, object))[: self.most_particles + 1]
+        return list(counts)
+
+    @cached_property
+    def rest(self) -> FockSpace:
+        """The sites that an injection leaves alone."""
+        return shared(type(self)(self.statistics, self.sites - 1, self.levels))
+
+    @cached_property
+    def occupations(self) -> Integers:
+        states = np.zeros((1, 0), np.int64)
+        for _ in range(self.sites):
+            room = self.most_particles - states.sum(axis=1)
+            states = np.concatenate(
+                [
+                    np.pad(states[room >= level], ((0, 0), (0, 1)), constant_values=level)
+                    for level in range(self.levels)
+                ]
+            )
+        return states
+
+    @cached_property
+    def particles(self) -> Integers:
+        return self.occupations.sum(axis=1)
+
+    @cached_property
+    def blocks(self) -> list[Integers]:
+        """The states with 0, 1, 2, ... particles."""
+        return [np.flatnonzero(self.particles == n) for n in range(len(self.block_sizes))]
+
+    @cached_property
+    def _strides(self) -> Array:
+        # Python integers where many sites would overflow 64 bits.
+        exact = np.int64 if self.levels**self.sites < 2**62 else object
+        return np.array([self.levels**site for site in range(self.sites)], exact)
+
+    @cached_property
+    def _keys(self) -> Array:
+        return self.occupations @ self._strides
+
+    def index(self, occupations: Array) -> Integers:
+        return np.searchsorted(self._keys, occupations @ self._strides)
+
+    def apply(self, word: Word) -> tuple[Integers, Integers, Array]:
+        """Rows, columns and values of a product of factors.
+
+        A boson may pass above the cutoff between factors, so that the result is the true
+        operator's matrix on the kept states.
+        """
+        after = self.occupations.copy()
+        value = np.ones(len(after))
+        for site, kind, level in reversed(word):
+            held = after[:, site]
+            if kind == "project":
+                value *= held == level
+                continue
+            if self.statistics == "fermion":
+                value *= 1 - 2 * (after[:, :site].sum(axis=1) % 2)
+            if kind == "lower":
+                value *= np.sqrt(held.clip(0))
+                held -= 1
+            else:
+                held += 1
+                value *= np.sqrt(held.clip(0)) if self.statistics == "boson" else held == 1
+        kept = (value != 0) & (after.sum(axis=1) <= self.most_particles)
+        for factor in word:
+            kept &= after[:, factor.site] < self.levels
+        return self.index(after[kept]), np.flatnonzero(kept), value[kept]
+
+    def observable_entries(self, word: Word) -> tuple[Integers, Integers, Array]:
+        """The matrix O for which Tr(O · state) is the word's expectation value."""
+        return self.apply(word)
+
+    def product_state(self, occupations: Integers) -> Complexes:
+        """The state with these occupations, as a matrix."""
+        return np.diag((self.occupations == occupations).all(axis=1).astype(complex))
+
+
+@lru_cache(maxsize=32)
+def shared(space: FockSpace) -> FockSpace:
+    """The one instance among equal spaces, which holds their cached tables."""
+    return space
+
+
+def _join(parts: Iterable[tuple[int, Integers, Integers, Array]]) -> Entries:
+    owners, rows, columns, values = zip(*parts, strict=True)
+    return Entries(
+        np.repeat(owners, [len(row) for row in rows]),
+        np.concatenate(rows),
+        np.concatenate(columns),
+        np.concatenate(values).astype(complex),
+    )
+
+
+@lru_cache(maxsize=16)
+def observable_table(space: FockSpace, observables: ObservableSet) -> Entries:
+    """The Hermitian part of each observable, whose expectation value is the feature."""
+    parts = []
+    for owner, operator in enumerate(observables.operators):
+        if isinstance(operator, Operator):
+            for word, coefficient in operator.terms or (((), 0j),):
+                row, column, value = space.observable_entries(word)
+                parts.append((owner, row, column, coefficient * value))
+        else:
+            row, column = np.nonzero(operator)
+            parts.append((owner, row, column, operator[row, column]))
+    owners, row, column, value = _join(parts)
+    return Entries(
+        np.tile(owners, 2),
+        np.concatenate([row, column]),
+        np.concatenate([column, row]),
+        np.concatenate([value, value.conj()]) / 2,
+    )
+
+
+@lru_cache(maxsize=16)
+def _coupling_maps(space: FockSpace) -> list[sparse.csr_array]:
+    """For each block, the linear map from flattened couplings to the flattened Hamiltonian."""
+    hops = _join(
+        (i * space.sites + j, *space.apply((Factor(i, "raise"), Factor(j, "lower"))))
+        for i in range(space.sites)
+        for j in range(space.sites)
+    )
+    maps = []
+    for particles, states in enumerate(space.blocks):
+        owner, row, column, value = hops.where(space.particles[hops.row] == particles)
+        flat = np.searchsorted(states, row) * len(states) + np.searchsorted(states, column)
+        shape = (len(states) ** 2, space.sites**2)
+        maps.append(sparse.csr_array((value.real, (flat, owner)), shape))
+    return maps
+
+
+def block_propagators(space: FockSpace, couplings: Array, times: Array) -> list[Complexes]:
+    """exp(−iHt) in each particle-number block, indexed [realization, time, row, column]."""
+    flat = couplings.reshape(len(couplings), -1).T
+    propagators = []
+    for coupling_map in _coupling_maps(space):
+        size = math.isqrt(coupling_map.shape[0])
+        energies, vectors = np.linalg.eigh((coupling_map @ flat).T.reshape(-1, 1, size, size))
+        phases = np.exp(-1j * times[:, None] * energies)
+        propagators.append((vectors * phases[..., None, :]) @ dagger(vectors))
+    return propagators

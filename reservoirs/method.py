@@ -1,0 +1,45 @@
+"""What a method must offer, so that every task can take any method."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.state import State
+
+Progress = Callable[[int], object]
+"""Called with the number of units of work finished since the last call."""
+
+
+def no_progress(_: int) -> None:
+    pass
+
+
+class Footprint(NamedTuple):
+    """What running one reservoir takes."""
+
+    memory: int
+    """Bytes, features aside."""
+    batches: bool
+    """Whether reservoirs gain from starting together, and run outside Python's global lock."""
+
+
+class Stepper(Protocol):
+    """Reservoirs in motion: set up once, then fed any number of times."""
+
+    def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
+        """Feed `inputs[reservoir, step]`, and fill `features[reservoir, step, :]` if given."""
+
+    def state(self, index: int) -> State: ...
+
+    def details(self, index: int) -> Mapping[str, Any]:
+        """What the method chose, with "error" for one step's distance from the exact one."""
+
+
+@runtime_checkable
+class Method(Protocol):
+    def footprint(self, reservoir: Reservoir) -> Footprint:
+        """Raises at once if the method cannot run this reservoir on this machine."""
+
+    def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
+        """Set up reservoirs that differ in their couplings alone."""
