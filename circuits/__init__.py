@@ -1,0 +1,1 @@
+"""Encodings, synthesis, Aer and export: everything that imports Qiskit."""

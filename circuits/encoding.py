@@ -1,0 +1,86 @@
+"""How sites sit on qubits, and the gates that load a level or inject an input."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterExpression
+
+from qrecall.reservoirs.arrays import Complexes, Integers
+from qrecall.reservoirs.model import Reservoir
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Site i holds its level in binary on the i-th group of qubits, lowest bit first."""
+
+    sites: int
+    levels: int
+
+    @classmethod
+    def of(cls, reservoir: Reservoir) -> Encoding:
+        if reservoir.levels is None:
+            raise ValueError(
+                "bosons with levels=None have no cutoff, so no circuit can hold them: pass levels "
+                f"(for example levels={reservoir.excitation + 4}), or use the Exact method"
+            )
+        return cls(reservoir.sites, reservoir.levels)
+
+    @property
+    def width(self) -> int:
+        """Qubits a site."""
+        return (self.levels - 1).bit_length()
+
+    @property
+    def qubits(self) -> int:
+        return self.sites * self.width
+
+    def qubits_of(self, *sites: int) -> list[int]:
+        return [site * self.width + bit for site in sites for bit in range(self.width)]
+
+    def ones(self, site: int, level: int) -> list[int]:
+        """The qubits that are 1 when the site holds this level."""
+        return [qubit for bit, qubit in enumerate(self.qubits_of(site)) if level >> bit & 1]
+
+    @cached_property
+    def code_words(self) -> Integers:
+        """For each state of the sites, in order, its index among the states of the qubits."""
+        words = np.zeros(1, np.int64)
+        for _ in range(self.sites):
+            words = ((words[:, None] << self.width) + np.arange(self.levels)).ravel()
+        return words
+
+    def encode(self, matrix: Complexes) -> Complexes:
+        """A matrix on the sites as one on the qubits, zero on the unused code words."""
+        encoded = np.zeros((2**self.qubits,) * 2, complex)
+        encoded[np.ix_(self.code_words, self.code_words)] = matrix
+        return encoded
+
+    def decode(self, matrix: Complexes) -> Complexes:
+        return matrix[np.ix_(self.code_words, self.code_words)]
+
+    def load(self, circuit: QuantumCircuit, occupations: Integers) -> None:
+        """Take qubits in |0⟩ to these occupations."""
+        for site, level in enumerate(occupations):
+            for qubit in self.ones(site, level):
+                circuit.x(qubit)
+
+    def inject(
+        self, circuit: QuantumCircuit, angle: float | ParameterExpression, excitation: int
+    ) -> None:
+        """Replace site 0 with cos(angle/2)|0⟩ + sin(angle/2)|excitation⟩."""
+        for qubit in self.qubits_of(0):
+            circuit.reset(qubit)
+        first, *others = self.ones(0, excitation)
+        circuit.ry(angle, first)
+        for qubit in others:
+            circuit.cx(first, qubit)
+
+
+def input_angle(u: float) -> float:
+    """The rotation that takes |0⟩ to √u|0⟩ + √(1−u)|1⟩."""
+    return 2 * math.atan2(math.sqrt(1 - u), math.sqrt(u))

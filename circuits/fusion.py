@@ -1,0 +1,46 @@
+"""A step's gates multiplied out, so that Aer applies few matrices instead of many gates."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
+
+from qrecall.circuits.step import Step
+from qrecall.reservoirs.arrays import Array, Complexes, dagger
+
+_PASS_COST = 8
+"""What one pass over the density matrix costs, in units of a matrix's side."""
+
+
+def piece_matrices(step: Step) -> list[Complexes]:
+    """Each piece's matrix, from its gates."""
+    circuits = {id(piece.circuit): piece.circuit for piece in step.pieces}
+    matrices = {key: Operator(circuit).data for key, circuit in circuits.items()}
+    return [matrices[id(piece.circuit)] for piece in step.pieces]
+
+
+def reunitarized(matrix: Array) -> Array:
+    """Without the rounding of a long product, which would otherwise build up over a run."""
+    return matrix @ (1.5 * np.eye(matrix.shape[-1]) - 0.5 * dagger(matrix) @ matrix)
+
+
+def fused_circuit(step: Step) -> QuantumCircuit:
+    """One unitary for the whole evolution, or one for each piece where that costs Aer less."""
+    count = step.encoding.qubits
+    matrices = piece_matrices(step)
+    targets = [step.encoding.qubits_of(*piece.sites) for piece in step.pieces]
+    if step.repetitions * sum(len(matrix) + _PASS_COST for matrix in matrices) < 2**count:
+        circuit = QuantumCircuit(count)
+        for matrix, qubits in step.repetitions * list(zip(matrices, targets, strict=True)):
+            circuit.append(UnitaryGate(reunitarized(matrix), check_input=False), qubits)
+        return circuit
+    once = Operator(np.eye(2**count))
+    for matrix, qubits in zip(matrices, targets, strict=True):
+        once = once.compose(Operator(matrix), qubits)
+    whole = reunitarized(np.linalg.matrix_power(once.data, step.repetitions))
+    if count == 4:
+        # Aer applies unitaries on up to four qubits as superoperators; on five it is twice as fast.
+        whole, count = np.kron(np.eye(2), whole), 5
+    circuit = QuantumCircuit(count)
+    circuit.append(UnitaryGate(whole, check_input=False), range(count))
+    return circuit

@@ -1,0 +1,58 @@
+"""Product-formula synthesis."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.hopping import term_pieces
+from qrecall.circuits.step import Step
+from qrecall.reservoirs import checks, product_formula
+from qrecall.reservoirs.model import Reservoir
+
+RESERVOIR_TOLERANCE = 1e-4
+HEADROOM = 5
+"""Features gather the errors of all the steps they remember, so a step stays this far inside."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trotter:
+    """A Lie-Trotter-Suzuki formula over the on-site energies and each pair's hopping.
+
+    Args:
+        order: 1, 2 or 4. By default the one that needs the fewest gates, or 2 if `steps` is given.
+        steps: Applications of the formula in `dt`, rounded up to a multiple of the virtual nodes.
+            The result reports the error that they give.
+        tolerance: Instead of `steps`, the largest spectral distance of one step from the exact
+            one. 1e-4 by default. The formula chosen is within a fifth of it.
+
+    >>> step = Trotter(tolerance=1e-3).step(Reservoir.random("qubit", seed=1))
+    >>> step.details["order"], step.details["error"] < 1e-3
+    (4, True)
+    """
+
+    order: int | None = None
+    steps: int | None = None
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.order is not None:
+            checks.choice("order", checks.integer("order", self.order), product_formula.ORDERS)
+        if self.steps is not None:
+            checks.integer("steps", self.steps, 1)
+        if self.tolerance is not None:
+            checks.positive("tolerance", self.tolerance)
+            if self.steps is not None:
+                raise ValueError(
+                    "pass steps or tolerance, not both, since each decides the other; got "
+                    f"steps={self.steps}, tolerance={self.tolerance}"
+                )
+
+    def step(self, reservoir: Reservoir) -> Step:
+        encoding = Encoding.of(reservoir)
+        tolerance = (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
+        formula = product_formula.choose(reservoir, self.order, self.steps, tolerance)
+        terms = product_formula.terms_of(reservoir.couplings)
+        factors = product_formula.factors(terms, formula.order, reservoir.dt / formula.steps)
+        pieces_of = cache(partial(term_pieces, reservoir))
+        pieces = tuple(piece for factor in factors for piece in pieces_of(*factor))
+        return Step(encoding, pieces, formula.steps // reservoir.virtual_nodes, formula._asdict())
