@@ -1,0 +1,18 @@
+"""Runs the benchmarks named on the command line, or all of them, on one thread."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+SECTIONS = ("memory",)
+
+if __name__ == "__main__":
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
+        os.environ[variable] = "1"
+    # The tests' dense twins supply the peers' matrices.
+    sys.path.append(str(Path(__file__).parent.parent / "tests"))
+    for name in sys.argv[1:] or SECTIONS:
+        section = importlib.import_module(name)
+        print(f"\n{section.__doc__}\n")
+        section.main()

@@ -1,0 +1,41 @@
+"""Timing and reporting that all benchmarks share."""
+
+import time
+
+
+def timed(work, repeats=3):
+    """The best time of a few calls, and the result."""
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        best = min(best, time.perf_counter() - start)
+    return best, result
+
+
+def duration(seconds):
+    for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= scale or unit == "µs":
+            return f"{float(f'{seconds / scale:.3g}'):,g} {unit}"
+    raise AssertionError
+
+
+def header(*columns):
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def ratio_header():
+    header("Work", "Peer", "Peer's time", "qrecall", "Ratio", "Difference")
+
+
+def ratio_row(work, peer, theirs, ours, difference, allowed):
+    """One comparison. A ratio between results that disagree would mean nothing, so it raises."""
+    if not difference <= allowed:
+        raise AssertionError(f"{work}: {peer} differs by {difference:.1e}, above {allowed:.1e}")
+    ratio = f"{theirs / ours:,.0f}x" if theirs > 10 * ours else f"{theirs / ours:.1f}x"
+    row(work, peer, duration(theirs), duration(ours), ratio, f"{difference:.0e}")

@@ -1,0 +1,28 @@
+"""The `qrecall` command. Its modules import the library on use, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+import qrecall
+from qrecall.cli.memory import memory
+from qrecall.cli.output import reporting_errors
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (memory,):
+    app.command()(reporting_errors(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(qrecall.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Quantum reservoir computing and quantum associative memory as Qiskit circuits."""

@@ -1,0 +1,158 @@
+"""`qrecall memory`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import qrecall as qr
+from qrecall.cli import options
+from qrecall.cli.options import MethodName, StatisticsName, option
+from qrecall.cli.output import Outputs, print_table, progress_bar
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_CHECKED_STEPS = 200
+_CURVES_A_TABLE = 4
+
+
+def memory(
+    statistics: Annotated[
+        list[StatisticsName] | None, option("Model", "Repeat for more.", show_default="all")
+    ] = None,
+    sites: options.Sites = None,
+    size: Annotated[
+        int | None, option("Model", "Random realizations.", show_default="1,000; 20 on Aer")
+    ] = None,
+    seed: options.Seed = 0,
+    dt: options.Dt = 10.0,
+    excitation: Annotated[
+        list[int] | None, option("Model", "Level that a boson input excites; repeat for more.")
+    ] = None,
+    levels: options.Levels = None,
+    topology: options.Topology = None,
+    phases: options.Phases = False,
+    couplings: options.Couplings = None,
+    observables: options.Observables = None,
+    virtual_nodes: options.VirtualNodes = 1,
+    delays: Annotated[str, option("Task", "Delays, as in 1-4,8.")] = "1-8",
+    degree: Annotated[str, option("Task", "Powers of the input to recall, as in 1-3.")] = "1",
+    washout: Annotated[
+        int | None, option("Task", "Steps before training.", show_default="1,000; fermions 3,000")
+    ] = None,
+    train: Annotated[int, option("Task", "Training steps.")] = 1200,
+    test: Annotated[int, option("Task", "Test steps.")] = 300,
+    method: options.MethodChoice = MethodName.exact,
+    order: options.Order = None,
+    steps: options.Steps = None,
+    tolerance: options.Tolerance = None,
+    fuse: options.Fuse = True,
+    workers: options.Workers = None,
+    plot: options.Plot = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure how long reservoirs remember their inputs.
+
+    Without --statistics it compares all three, and first checks small circuits on Aer against the
+    exact values.
+    """
+    from qrecall.tasks.memory import MemoryTask
+    from qrecall.tasks.storage import side_by_side
+    from qrecall.tasks.tables import read_matrix
+
+    outputs = Outputs("memory", plot, out, overwrite, [couplings])
+    how = options.method_from(method, order, steps, tolerance, fuse)
+    shared: dict[str, Any] = {
+        "dt": dt,
+        "observables": observables or "hopping",
+        "virtual_nodes": virtual_nodes,
+    }
+    if couplings:
+        reason = "with --couplings"
+        options.refuse_unused(reason, sites=sites, size=size, topology=topology, phases=phases)
+        shared["couplings"] = read_matrix(couplings)
+    else:
+        shared["sites"] = 4 if sites is None else sites
+        shared["size"] = (20 if method is MethodName.aer else 1000) if size is None else size
+        shared |= {"seed": seed, "topology": str(topology or "all-to-all"), "phases": phases}
+    degrees = options.integers("--degree", degree)
+    tasks = {
+        label: MemoryTask(
+            (qr.Reservoir if couplings else qr.Ensemble)(**kind, **shared),
+            options.integers("--delays", delays),
+            degrees if len(degrees) > 1 else degrees[0],
+            how,
+            washout,
+            train,
+            test,
+            seed,
+            workers=workers,
+        )
+        for label, kind in _kinds(statistics, excitation, levels).items()
+    }
+    if not statistics and method is MethodName.exact:
+        _check_circuits(seed)
+    with progress_bar("Realizations", sum(len(t.realizations) for t in tasks.values())) as advance:
+        results = {label: task.run(advance) for label, task in tasks.items()}
+    capacity = side_by_side(results, "reservoir")
+    outputs.save(capacity)
+    _print_quartiles(capacity)
+    if method is not MethodName.exact:
+        print(f"Largest error of a circuit's step: {capacity.step_error.max():.1e}")
+    with outputs.figure() as figure:
+        count = capacity.sizes.get("realization", 1)
+        spread = f", median and quartiles of {count:,} realizations" if count > 1 else ""
+        qr.plot_memory(capacity, figure.subplots()).set_title(f"{capacity.sites} sites{spread}")
+
+
+def _kinds(
+    statistics: list[StatisticsName] | None, excitations: list[int] | None, levels: int | None
+) -> dict[str, dict[str, Any]]:
+    """Each curve's label and what sets it apart."""
+    names = [str(name) for name in statistics or StatisticsName]
+    if "boson" not in names:
+        options.refuse_unused("without bosons", excitation=excitations, levels=levels)
+    kinds: dict[str, dict[str, Any]] = {}
+    for name in names:
+        if name != "boson":
+            kinds[name] = {"statistics": name}
+            continue
+        for e in excitations or ([1] if statistics or levels == 2 else [1, 2]):
+            kinds[f"boson, e={e}"] = {"statistics": name, "excitation": e, "levels": levels}
+    return kinds
+
+
+def _check_circuits(seed: int) -> None:
+    import numpy as np
+
+    from qrecall.circuits.encoding import Encoding
+
+    inputs, rows = np.random.default_rng(seed).random(_CHECKED_STEPS), []
+    for label, reservoir in {
+        "4 qubits": qr.Reservoir.random("qubit", seed=seed),
+        "4 fermions": qr.Reservoir.random("fermion", seed=seed),
+        "3 bosons, 4 levels": qr.Reservoir.random("boson", 3, seed=seed, levels=4),
+    }.items():
+        run = qr.simulate(reservoir, inputs, qr.Aer())
+        distance = abs(run.features - qr.simulate(reservoir, inputs).features).max()
+        formula = run.details["order"], run.details["steps"]
+        qubits = Encoding.of(reservoir).qubits
+        rows.append((label, qubits, *formula, f"{run.error:.1e}", f"{distance:.1e}"))
+    print_table(
+        f"Trotter circuits on Aer, {_CHECKED_STEPS} inputs",
+        ("reservoir", "qubits", "order", "steps", "step error", "distance from exact"),
+        rows,
+    )
+
+
+def _print_quartiles(capacity: "xr.DataArray") -> None:
+    from qrecall.tasks.plots import curves, quartiles
+
+    cell = "{1:.3f} ({0:.2f}-{2:.2f})" if "realization" in capacity.dims else "{1:.3f}"
+    title = "Memory capacity" + (": median (quartiles)" if "realization" in capacity.dims else "")
+    columns = [
+        (label, [cell.format(*row).replace("0.", ".") for row in quartiles(curve).T.values])
+        for label, curve in curves(capacity, "delay")
+    ]
+    for start in range(0, len(columns), _CURVES_A_TABLE):
+        labels, cells = zip(*columns[start : start + _CURVES_A_TABLE], strict=True)
+        print_table(title, ("delay", *labels), zip(capacity.delay.values, *cells, strict=True))

@@ -1,0 +1,93 @@
+"""Options that several commands share, and the objects that they describe."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import qrecall as qr
+
+if TYPE_CHECKING:
+    from qrecall.reservoirs.method import Method
+
+MOST_LISTED = 10**6
+
+
+class StatisticsName(StrEnum):
+    qubit = "qubit"
+    fermion = "fermion"
+    boson = "boson"
+
+
+class TopologyName(StrEnum):
+    all_to_all = "all-to-all"
+    chain = "chain"
+    ring = "ring"
+
+
+class MethodName(StrEnum):
+    exact = "exact"
+    aer = "aer"
+
+
+def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, case_sensitive=False, **settings)
+
+
+Sites = Annotated[int | None, option("Model", "Number of sites.", show_default="4")]
+Seed = Annotated[int, option("Model", "Seed of everything random.")]
+Dt = Annotated[float, option("Model", "Time between inputs.")]
+Levels = Annotated[int | None, option("Model", "States on a boson site.", show_default="uncut")]
+Topology = Annotated[TopologyName | None, option("Model", "Which sites are coupled.")]
+Phases = Annotated[bool, option("Model", "Make the random couplings complex.", "--phases")]
+Couplings = Annotated[
+    Path | None, option("Model", "Your own Hermitian matrix, as text or .npy.", dir_okay=False)
+]
+Observables = Annotated[
+    list[str] | None, option("Model", "A named set; repeat for more.", show_default="hopping")
+]
+VirtualNodes = Annotated[int, option("Model", "Readings a step.")]
+
+MethodChoice = Annotated[MethodName, option("Method", "How to evolve the reservoir.", "--method")]
+Order = Annotated[int | None, option("Method", "Trotter order: 1, 2 or 4.")]
+Steps = Annotated[int | None, option("Method", "Trotter steps, instead of a tolerance.")]
+Tolerance = Annotated[float | None, option("Method", "Error allowed to the circuit.")]
+Fuse = Annotated[bool, option("Method", "Fuse a step's gates on Aer.")]
+Workers = Annotated[int | None, option("Method", "Cores to use.", show_default="all")]
+
+Plot = Annotated[Path | None, option("Output", "Figure: .png, .pdf or .svg.")]
+Out = Annotated[Path | None, option("Output", "Results: .nc or .csv.")]
+Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
+
+
+def refuse_unused(reason: str, **given: object) -> None:
+    """An option that would be ignored is an error."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise ValueError(f"--{name.replace('_', '-')} has no effect {reason}")
+
+
+def integers(name: str, text: str) -> list[int]:
+    """Numbers and inclusive ranges, as in "1-4,8"."""
+    values: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or span.stop - span.start > MOST_LISTED:
+            raise ValueError(f"{name} must be numbers or rising ranges, as in 1-4,8; got {text!r}")
+        values += span
+    return values
+
+
+def method_from(
+    name: MethodName, order: int | None, steps: int | None, tolerance: float | None, fuse: bool
+) -> Method:
+    if name is MethodName.exact:
+        reason = "on the exact method: add --method aer"
+        refuse_unused(reason, order=order, steps=steps, tolerance=tolerance, no_fuse=not fuse)
+        return qr.Exact()
+    return qr.Aer(qr.Trotter(order=order, steps=steps, tolerance=tolerance), fuse=fuse)

@@ -1,0 +1,1 @@
+"""What people ask of a model: ensembles, capacities, plots and stored results."""

@@ -1,0 +1,136 @@
+"""Linear and nonlinear memory capacity."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import xarray as xr
+
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs.method import Method, Progress, no_progress
+from qrecall.reservoirs.state import Initial
+from qrecall.tasks import readout
+from qrecall.tasks.realizations import Batch, Model, Realizations
+
+FEWEST_TEST_STEPS = 10
+
+
+def default_washout(statistics: str) -> int:
+    """The lengths of Llodrà et al.; fermions forget their start most slowly."""
+    return 3000 if statistics == "fermion" else 1000
+
+
+def distinct_integers(name: str, value: int | Iterable[int], minimum: int) -> Integers:
+    values = np.atleast_1d(
+        checks.integer_array(name, list(value) if isinstance(value, Iterable) else value, minimum)
+    )
+    checks.vector(name, values)
+    if len(set(values)) < len(values):
+        raise ValueError(f"{name} must not repeat a value; got {values.tolist()}")
+    return values
+
+
+def check_lengths(train: int, test: int, features: int) -> None:
+    if checks.integer("train", train) <= features + 1:
+        raise ValueError(
+            f"too few samples: train must exceed the {features + 1} weights that it fits; got "
+            f"train={train}: pass train={10 * (features + 1)} or more, or read fewer features"
+        )
+    if checks.integer("test", test) < FEWEST_TEST_STEPS:
+        raise ValueError(
+            f"too few samples: test must be at least {FEWEST_TEST_STEPS}, since chance alone "
+            f"scores about 1/test; got test={test}: pass test=300"
+        )
+
+
+def memory_capacity(
+    model: Model,
+    delays: int | Iterable[int] = range(1, 9),
+    *,
+    degree: int | Iterable[int] = 1,
+    method: Method | None = None,
+    washout: int | None = None,
+    train: int = 1200,
+    test: int = 300,
+    seed: int | None = None,
+    initial: Initial = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> xr.DataArray:
+    """How well a linear readout recalls u[k − delay] ** degree, as r² on test data.
+
+    Each realization is fed one series of uniform inputs, which serves every delay and degree.
+
+    Args:
+        model: A `Reservoir` or an `Ensemble`.
+        degree: One power, or several for a `degree` dimension.
+        washout: Steps fed before training. By default 1,000, or 3,000 for fermions, and at least
+            the longest delay.
+        seed: Of the inputs. By default the ensemble's seed, or 0.
+        initial: As for `simulate`.
+        workers: Cores to use. All by default; the results do not depend on it.
+        progress: Called with the number of realizations finished since its last call.
+
+    Returns:
+        Capacities by (realization, degree, delay), without `realization` for one reservoir and
+        without `degree` for one degree. The coordinate `step_error` is each run's `error`.
+
+    >>> from qrecall import Ensemble
+    >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
+    Frozen({'realization': 5, 'delay': 3})
+    """
+    task = MemoryTask(model, delays, degree, method, washout, train, test, seed, initial, workers)
+    return task.run(progress)
+
+
+class MemoryTask:
+    """`memory_capacity` in two parts, so that several can be checked before any runs."""
+
+    def __init__(
+        self,
+        model: Model,
+        delays: int | Iterable[int],
+        degree: int | Iterable[int],
+        method: Method | None,
+        washout: int | None,
+        train: int,
+        test: int,
+        seed: int | None,
+        initial: Initial = None,
+        workers: int | None = None,
+    ) -> None:
+        self.realizations = realizations = Realizations(model, method, seed, initial, workers)
+        self._delays = distinct_integers("delays", delays, 0)
+        self._degrees = distinct_integers("degree", degree, 1)
+        self._several_degrees = isinstance(degree, Iterable)
+        longest = int(self._delays.max())
+        if washout is None:
+            washout = max(default_washout(realizations.template.statistics), longest)
+        elif checks.integer("washout", washout) < longest:
+            raise ValueError(
+                f"washout must be at least the longest delay, {longest}, so that every target "
+                f"has been fed; got washout={washout}"
+            )
+        check_lengths(train, test, realizations.feature_count)
+        self._washout, self._train, self._test = washout, train, test
+        columns = realizations.feature_count + len(self._delays) * len(self._degrees)
+        realizations.reserve(16 * washout + 32 * (train + test) * columns)
+
+    def run(self, progress: Progress) -> xr.DataArray:
+        result = self.realizations.labelled(
+            "capacity",
+            *self.realizations.map(self._capacities, progress),
+            {"degree": self._degrees, "delay": self._delays},
+            washout=self._washout,
+            train=self._train,
+            test=self._test,
+        )
+        return result if self._several_degrees else result.isel(degree=0)
+
+    def _capacities(self, batch: Batch) -> Floats:
+        inputs = batch.uniform_inputs(self._washout + self._train + self._test)
+        features = batch.features(inputs, self._washout)
+        recalled = np.arange(self._washout, inputs.shape[1])[:, None] - self._delays
+        targets = [np.take(inputs ** int(power), recalled, axis=1) for power in self._degrees]
+        values = readout.capacity(features, np.concatenate(targets, axis=-1), self._train)
+        return values.reshape(len(inputs), len(self._degrees), len(self._delays))

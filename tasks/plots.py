@@ -1,0 +1,78 @@
+"""Figures of reservoir results."""
+
+from itertools import product
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+COLORS = {"qubit": "#0072B2", "fermion": "#009E73", "boson": "#D55E00"}
+_STYLES = ("-o", "--s", ":^", "-.D", "-v", "--P")
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    # Only now, since importing pyplot picks a window system.
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def quartiles(values: xr.DataArray) -> xr.DataArray:
+    """First quartile, median and third quartile over realizations, along `quantile`."""
+    if "realization" not in values.dims:
+        values = values.expand_dims("realization")
+    return values.quantile([0.25, 0.5, 0.75], "realization", skipna=False, keep_attrs=True)
+
+
+def setting(values: xr.DataArray, name: str) -> object:
+    """A setting, whether all curves share it (an attribute) or not (a coordinate)."""
+    return values.coords[name].item() if name in values.coords else values.attrs.get(name)
+
+
+def curves(values: xr.DataArray, along: str) -> list[tuple[str, xr.DataArray]]:
+    """A label and the values for each combination of the dimensions that are not plotted."""
+    others = [dim for dim in values.dims if dim not in (along, "realization")]
+    found = []
+    for keys in product(*(values[dim].values for dim in others)):
+        curve = values.sel(dict(zip(others, keys, strict=True)))
+        parts = [
+            str(key) if dim in ("reservoir", "statistics") else f"{dim} {key}"
+            for dim, key in zip(others, keys, strict=True)
+        ]
+        found.append((", ".join(parts) or str(setting(curve, "statistics") or ""), curve))
+    return found
+
+
+def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axes:
+    """Medians with a band between the quartiles, in one colour for each statistics."""
+    ax = axes_or_new(ax)
+    for label, curve in curves(values.sortby(along), along):
+        low, median, high = quartiles(curve)
+        color = COLORS.get(str(setting(curve, "statistics")))
+        drawn = sum(line.get_color() == color for line in ax.lines)
+        (line,) = ax.plot(
+            curve[along],
+            median,
+            _STYLES[drawn % len(_STYLES)],
+            color=color,
+            label=label.replace("$", r"\$"),
+            markersize=4,
+            markevery=max(1, len(median) // 20),
+        )
+        ax.fill_between(curve[along], low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+    if values[along].dtype.kind == "i":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=along.replace("_", " "), ylabel=str(values.name).replace("_", " "))
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_memory(capacity: xr.DataArray, ax: Axes | None = None) -> Axes:
+    """Draw the result of `memory_capacity` against the delay: medians and quartiles."""
+    if not isinstance(capacity, xr.DataArray) or "delay" not in capacity.dims:
+        raise ValueError("capacity must be a DataArray with a delay dimension")
+    ax = plot_curves(capacity, "delay", ax)
+    ax.set(xlabel="delay (steps)", ylabel="memory capacity", ylim=(0, 1.02))
+    return ax

@@ -1,0 +1,71 @@
+"""Tables as people save them: any usual separator, decimal commas, titles and empty rows."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from qrecall.reservoirs.arrays import Array
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def read_cells(path: Path) -> pd.DataFrame:
+    """Every cell as stripped text, indexed by line number, without empty rows or columns."""
+    text = read_text(path)
+    lines = [line for line in text.splitlines() if line.strip()]
+    if not lines:
+        raise ValueError(f"{path} is empty")
+    # A comma comes last, since beside the others it is a decimal mark.
+    marks = (mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines))
+    separator = next(marks, None)
+    width = max(len(line.split(separator)) for line in lines)
+    cells = pd.read_csv(
+        io.StringIO(text),
+        sep=separator or r"\s+",
+        names=range(width),
+        dtype=str,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    cells.index += 1
+    filled = cells != ""
+    return cells.loc[filled.any(axis=1), filled.any(axis=0)]
+
+
+def _complex_or_none(cell: str) -> complex | None:
+    try:
+        return complex(cell.replace(",", ".").replace("−", "-").replace(" ", "").replace("i", "j"))
+    except ValueError:
+        return None
+
+
+def read_matrix(path: Path) -> Array:
+    """A matrix of real or complex numbers, from .npy or from text with optional labels."""
+    if path.suffix.lower() == ".npy":
+        return np.load(path, allow_pickle=False)
+    cells = read_cells(path)
+    numbers = cells.map(_complex_or_none)
+    # The words of a title may reach past the matrix's last column.
+    numbers = numbers.loc[:, numbers.notna().any()[::-1].cummax()[::-1]]
+    if numbers.empty:
+        raise ValueError(f"{path} holds no numbers")
+    # A header that starts with an empty cell says that the first column holds labels.
+    corner = cells.iloc[:, 0] == ""
+    started = (numbers.iloc[:, -1].notna() & ~corner).cummax()
+    labelled = corner[~started].any() or numbers[started].iloc[:, 0].isna().all()
+    body = numbers[started].iloc[:, int(labelled) :]
+    for row, column in np.argwhere(body.isna()):
+        line, cell = body.index[row], cells.at[body.index[row], body.columns[column]]
+        raise ValueError(f"{path}, line {line}: expected a number; got {cell!r}")
+    if body.empty or body.shape[0] != body.shape[1]:
+        raise ValueError(f"{path} must hold a square matrix of numbers; got shape {body.shape}")
+    return body.to_numpy(complex)

@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import qrecall as qr
+from qrecall.tasks.tables import read_matrix
+
+STORED = Path(__file__).parent.parent / "stored"
+
+
+@pytest.fixture
+def capacity():
+    ensemble = qr.Ensemble("boson", 2, size=3, seed=2**70, observables={"=n†": qr.number(1)})
+    return qr.memory_capacity(ensemble, [1, 2], washout=10, train=50, test=20)
+
+
+def test_netcdf_keeps_everything(capacity, tmp_path):
+    qr.save_results(capacity, tmp_path / "a.nc")
+    expected = capacity.assign_attrs(qrecall_version=qr.__version__)
+    xr.testing.assert_identical(qr.load_results(tmp_path / "a.nc"), expected)
+
+
+def test_format_version_1_opens_whole():
+    stored = qr.load_results(STORED / "results-v1.nc")
+    assert stored.sizes == {"reservoir": 2, "realization": 3, "delay": 2}
+    assert stored.statistics.values.tolist() == ["qubit", "boson"]
+    assert (stored.train, stored.method) == (1200, "Exact()")
+    fresh = qr.memory_capacity(qr.Ensemble("qubit", size=3), [1, 2])
+    np.testing.assert_allclose(stored.sel(reservoir="qubit"), fresh, atol=1e-10)
+
+
+def test_csv_has_a_row_a_value_and_text_stays_text(capacity, tmp_path):
+    qr.save_results(capacity, tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert table.capacity.values == pytest.approx(capacity.values.ravel(), abs=1e-15)
+    assert set(table.observables) == {"'=n†"}
+    assert set(table.format_version) == {1}
+
+
+def test_nothing_is_lost_to_a_save(capacity, tmp_path):
+    path = tmp_path / "a.nc"
+    path.write_text("mine")
+    with pytest.raises(FileExistsError):
+        qr.save_results(capacity, path)
+    with pytest.raises(TypeError):
+        qr.save_results(capacity.assign_attrs(unwritable=object()), path, overwrite=True)
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("a.nc", "mine")]
+
+
+def test_foreign_and_future_files_are_refused(tmp_path):
+    for attrs, message in [({}, "no qrecall format version"), ({"format_version": 2}, "upgrade")]:
+        xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "a.nc", engine="scipy")
+        with pytest.raises(ValueError, match=message):
+            qr.load_results(tmp_path / "a.nc")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,1\n1,-2\n",
+        "\ufeff0,5;1\r\n\r\n1;-2\r\n;\r\n",
+        "# couplings\n 0.5  1\n 1  -2\n",
+        "My matrix\n\n\ta\tb\na\t0,5\t1\nb\t1\t−2\n",
+        ",0,1\n0,0.5,1\n1,1,-2\n",
+        '"0,5",1\n1,-2\n',
+        " (5e-01+0j)  (1+0j)\n (1+0i)  (-2+0j)\n",
+    ],
+)
+def test_matrices_as_people_save_them(text, tmp_path):
+    (tmp_path / "j.csv").write_text(text, newline="")
+    assert read_matrix(tmp_path / "j.csv").tolist() == [[0.5, 1], [1, -2]]
+
+
+@pytest.mark.parametrize("text", ["1,2\n3,4\n5,6\n", "1,2,3\n4,5,6\n", "1,2,3\n4,x,6\n7,8,9\n", ""])
+def test_broken_matrices_are_refused(text, tmp_path):
+    (tmp_path / "j.csv").write_text(text)
+    with pytest.raises(ValueError, match=r"j\.csv"):
+        read_matrix(tmp_path / "j.csv")
