@@ -1,19 +1,36 @@
 """The method that evolves the model itself."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qrecall.reservoirs import checks
 from qrecall.reservoirs.fock import block_propagators
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.state import State
 
+if TYPE_CHECKING:
+    from qrecall.reservoirs.potts.evolution import Evolution, Job
+
 
 @dataclass(frozen=True)
 class Exact:
-    """Evolve the model itself with the native engines, to rounding error."""
+    """Evolve the model itself with the native engines.
+
+    Args:
+        tolerance: The error allowed to a Potts network's state over the run. Reservoirs are exact
+            to rounding.
+    """
+
+    tolerance: float = 1e-8
+
+    def __post_init__(self) -> None:
+        checks.real("tolerance", self.tolerance, 1e-14)
 
     # The engines are imported on use, since Numba is slow to load and `Aer` does not need it.
 
@@ -31,3 +48,8 @@ class Exact:
         propagators = block_propagators(initial.space, couplings, times)
         details = [{"error": 0.0}] * len(reservoirs)
         return NativeStepper(model, propagators, initial, threads, details)
+
+    def evolve_network(self, job: Job) -> Evolution:
+        from qrecall.reservoirs.potts.lindblad import evolve_exactly
+
+        return evolve_exactly(job, self.tolerance)

@@ -73,6 +73,28 @@ def store(_: Any, array: Any, index: Any, value: Any) -> _Typed:
 
 
 @intrinsic
+def store_transposed(_: Any, array: Any, index: Any, stride: Any, rows: Any) -> _Typed:
+    """Write the columns of four vectors at index, index + stride, and so on."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def shuffle(left: Any, right: Any, *lanes: int) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), WIDTH)(lanes))
+
+        a, b, c, d = cgutils.unpack_tuple(builder, args[3])
+        at = args[1]
+        for half in (0, 2):
+            for odd in (0, 1):
+                top, bottom = (
+                    shuffle(*pair, odd, odd + 4, odd + 2, odd + 6) for pair in ((a, b), (c, d))
+                )
+                column = shuffle(top, bottom, half, half + 1, half + 4, half + 5)
+                builder.store(column, _address(context, builder, signature, (args[0], at)), align=8)
+                at = builder.add(at, args[2])
+
+    return types.void(array, types.intp, types.intp, types.UniTuple(_lanes, WIDTH)), build
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> _Typed:
     """The same number in every lane."""
 

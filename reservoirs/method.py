@@ -7,11 +7,11 @@ from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.state import State
 
-Progress = Callable[[int], object]
+Progress = Callable[[float], object]
 """Called with the number of units of work finished since the last call."""
 
 
-def no_progress(_: int) -> None:
+def no_progress(_: float) -> None:
     pass
 
 

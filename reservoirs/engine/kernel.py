@@ -3,17 +3,13 @@
 import math
 from typing import Any
 
-from numba import njit
-
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.engine.layout import COLUMN
+from qrecall.reservoirs.jit import inner_loop
 from qrecall.reservoirs.lanes import WIDTH, add_product, item, load, splat, store, subtract_product
 
-# The loops allocate nothing, and counting references to arrays would cost as much as a small step.
-_kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
 
-
-@_kernel
+@inner_loop
 def _accumulate(total: Any, real: Any, imag: Any, work: Floats, at: int) -> Any:
     """total + (real + i·imag) · conj(the number at `at`)."""
     a, b = splat(item(work, at)), splat(item(work, at + WIDTH))
@@ -23,13 +19,13 @@ def _accumulate(total: Any, real: Any, imag: Any, work: Floats, at: int) -> Any:
     )
 
 
-@_kernel
+@inner_loop
 def _store_column(work: Floats, at: int, total: Any) -> None:
     store(work, at, total[0])
     store(work, at + WIDTH, total[1])
 
 
-@_kernel
+@inner_loop
 def multiply_tiles(
     tiles: Integers, terms: Integers, kraus: Floats, work: Floats, old: int, new: int
 ) -> None:
@@ -57,7 +53,7 @@ def multiply_tiles(
         _store_column(work, at + 3 * COLUMN, t3)
 
 
-@_kernel
+@inner_loop
 def mix_kraus(u: float, parts: Floats, kraus: Floats) -> None:
     """K = √u K⁰ + √(1−u) K¹."""
     empty, excited, size = splat(math.sqrt(u)), splat(math.sqrt(1 - u)), len(kraus)
@@ -66,7 +62,7 @@ def mix_kraus(u: float, parts: Floats, kraus: Floats) -> None:
         store(kraus, at, add_product(scaled, excited, load(parts, size + at)))
 
 
-@_kernel
+@inner_loop
 def mirror_tiles(mirrors: Integers, work: Floats, state: int) -> None:
     for pair in range(len(mirrors)):
         upper, lower = state + mirrors[pair, 0], work[state + mirrors[pair, 1] :]
@@ -76,7 +72,7 @@ def mirror_tiles(mirrors: Integers, work: Floats, state: int) -> None:
                 lower[i * COLUMN + j + WIDTH] = -item(work, upper + j * COLUMN + i + WIDTH)
 
 
-@_kernel
+@inner_loop
 def sample_injected(u: float, samples: Any, work: Floats, state: int, out: Floats) -> None:
     """The entries of (site 0 just injected) ⊗ σ that the features depend on."""
     addresses, stops, weights = samples
@@ -88,7 +84,7 @@ def sample_injected(u: float, samples: Any, work: Floats, state: int, out: Float
             entry += 1
 
 
-@_kernel
+@inner_loop
 def run_steps(
     inputs: Floats,
     tiles: Integers,

@@ -10,6 +10,13 @@ from .reservoirs.operators import lowering as lowering
 from .reservoirs.operators import number as number
 from .reservoirs.operators import projector as projector
 from .reservoirs.operators import raising as raising
+from .reservoirs.potts.evolution import Evolution as Evolution
+from .reservoirs.potts.evolution import evolve as evolve
+from .reservoirs.potts.lindblad import stationary_state as stationary_state
+from .reservoirs.potts.methods import Classical as Classical
+from .reservoirs.potts.methods import MeanField as MeanField
+from .reservoirs.potts.methods import Trajectories as Trajectories
+from .reservoirs.potts.network import PottsNetwork as PottsNetwork
 from .reservoirs.resources import TooLargeError as TooLargeError
 from .reservoirs.simulation import Run as Run
 from .reservoirs.simulation import simulate as simulate
@@ -17,6 +24,7 @@ from .reservoirs.state import State as State
 from .tasks.ensemble import Ensemble as Ensemble
 from .tasks.memory import memory_capacity as memory_capacity
 from .tasks.plots import plot_memory as plot_memory
+from .tasks.potts.phases import phase_diagram as phase_diagram
 from .tasks.storage import load_results as load_results
 from .tasks.storage import save_results as save_results
 

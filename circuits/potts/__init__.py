@@ -1,0 +1,1 @@
+"""The Potts network as circuits."""

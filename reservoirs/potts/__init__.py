@@ -1,0 +1,1 @@
+"""The quantum Potts-Hopfield network and its native engines."""

@@ -1,0 +1,155 @@
+"""Where the mean field of an infinite network ends up: a fixed point, a cycle, or undecided.
+
+A fixed point counts once the state is near it and its Jacobian is stable, or once the state has
+stopped. A cycle counts once the state returns to itself so closely that no decay could hide in it.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.jit import compiled
+from qrecall.reservoirs.potts import flow as equations
+from qrecall.reservoirs.potts.evolution import overlaps_of
+from qrecall.reservoirs.potts.flow import STAGES, Flow
+from qrecall.reservoirs.potts.mean_field import FIRST_STEP, flow_of
+from qrecall.reservoirs.potts.network import PottsNetwork
+
+NEAR = 1e-3
+STOPPED = 1e-11
+CYCLE_DRIFT = 1e-6
+"""The relative change in unit time below which an oscillation counts as lasting."""
+_TOLERANCES = 1e-15, 1e-6
+_WINDOW = 10.0
+_MOST_STEPS = 400_000
+_RETURNS_KEPT = 24
+_LARGEST_JACOBIAN = 250
+_CYCLE_SAMPLES = 256
+
+
+class Attractor(NamedTuple):
+    kind: Literal["fixed", "cycle", "undecided"]
+    overlaps: Floats
+    """[time, pattern]: one row at a fixed point, or evenly over one period."""
+    period: float = np.nan
+
+
+@compiled
+def _watch(
+    flow: Flow, probe: Floats, state: Floats, step: float, duration: float, returns: Floats
+) -> Any:
+    """Advance, and note the time and the state at each maximum of probe · state.
+
+    Returns the time passed, the next step, the steps taken, the maxima found and the last speed.
+    """
+    scratch = equations.scratch_for(flow)
+    slopes, new = np.empty((STAGES, len(state))), np.empty(len(state))
+    equations.velocity(flow, scratch, state, slopes[0])
+    now, steps, found, rising = 0.0, 0, 0, probe @ slopes[0]
+    while now < duration and found < len(returns):
+        taken, step = equations.controlled_step(
+            flow, scratch, state, slopes, step, _TOLERANCES, new
+        )
+        after = probe @ slopes[-1]
+        if rising > 0 >= after:
+            # The secant method, on steps from the same point.
+            span, before, earlier = taken, rising, 0.0
+            for _ in range(3):
+                if after != before:
+                    guess = span - after * (span - earlier) / (after - before)
+                    earlier, before, span = span, after, min(max(guess, 0.0), taken)
+                    equations.trial_step(flow, scratch, state, slopes, span, new)
+                    after = probe @ slopes[-1]
+            taken, after = span, 0.0
+            returns[found, 0], returns[found, 1:] = now + taken, new
+            found += 1
+        state[:], slopes[0] = new, slopes[-1]
+        now, steps, rising, step = now + taken, steps + 1, after, min(step, duration)
+    return now, step, steps, found, np.abs(slopes[0]).max()
+
+
+class Landscape:
+    """The attractors at one temperature and drive. Each is analysed once, for all starts."""
+
+    def __init__(self, network: PottsNetwork) -> None:
+        self._network, classes, q = network, network.sites, network.levels
+        self._flow = flow_of(network, np.arange(classes), np.full(classes, 1 / classes))
+        # Unequal weights, so that neither one pattern alone nor two in antiphase are missed.
+        mixed = network.matches @ 0.37 ** np.arange(len(network.patterns))
+        self._probe = (mixed[:, :, None] * np.eye(q)).ravel()
+        self._fixed_points: list[tuple[Floats, bool]] = []
+        self._cycles: list[tuple[Floats, float, Attractor]] = []
+
+    def follow(self, start: Floats, longest: float) -> Attractor:
+        """From one real matrix a class, for at most this long."""
+        state, rate = start.ravel().copy(), self._network.rate
+        fresh = np.empty((4 * _RETURNS_KEPT, 1 + len(state)))
+        returns, now, step, steps, slow = fresh[:0], 0.0, FIRST_STEP, 0, NEAR * rate
+        while now < longest and steps < _MOST_STEPS:
+            passed, step, taken, found, speed = _watch(
+                self._flow, self._probe, state, step, _WINDOW / rate, fresh
+            )
+            fresh[:found, 0] += now
+            now, steps = now + passed, steps + taken
+            returns = np.concatenate([returns, fresh[:found]])[-_RETURNS_KEPT:]
+            if speed < STOPPED * rate:
+                return self._at(state)
+            if speed < slow and len(state) <= _LARGEST_JACOBIAN:
+                point = self._stable_point_near(state)
+                if point is not None:
+                    return self._at(point)
+                slow = speed / 4
+            if found and (cycle := self._cycle(returns)):
+                return cycle
+        return Attractor("undecided", self._at(state).overlaps)
+
+    def _at(self, state: Floats) -> Attractor:
+        q = self._network.levels
+        populations = state.reshape(1, -1, q * q)[..., :: q + 1]
+        return Attractor("fixed", overlaps_of(self._network, populations))
+
+    def _stable_point_near(self, state: Floats) -> Floats | None:
+        for point, stable in self._fixed_points:
+            if abs(point - state).max() < 3 * NEAR:
+                return point if stable else None
+        q, point = self._network.levels, state.copy()
+        identity = np.eye(q).ravel()
+        # Each trace is conserved. Damping it removes those zero eigenvalues and moves no other.
+        traces = np.kron(np.eye(self._network.sites), np.outer(identity, identity))
+        for _ in range(8):
+            slope, derivative = equations.jacobian(self._flow, point)
+            derivative -= traces
+            if abs(slope).max() < STOPPED * self._network.rate:
+                stable = np.linalg.eigvals(derivative).real.max() < 0
+                self._fixed_points.append((point, bool(stable)))
+                return point if stable else None
+            try:
+                point = point - np.linalg.solve(derivative, slope)
+            except np.linalg.LinAlgError:
+                return None
+            if not abs(point - state).max() < 3 * NEAR:
+                return None
+        return None
+
+    def _cycle(self, returns: Floats) -> Attractor | None:
+        last = returns[-1, 1:]
+        for marks, size, known in self._cycles:
+            if abs(marks - last).max(axis=1).min() < NEAR * size:
+                return known
+        earlier = returns[-2::-1]
+        gaps, periods = abs(earlier[:, 1:] - last).max(axis=1), returns[-1, 0] - earlier[:, 0]
+        drift = gaps / np.minimum(periods * self._network.rate, _WINDOW)
+        if not (drift < CYCLE_DRIFT / 4).any():
+            return None
+        # The first close return gives the period; later ones are its multiples.
+        lag = int(np.argmax(gaps <= max(100 * gaps.min(), CYCLE_DRIFT)))
+        times = periods[lag] * np.arange(1, _CYCLE_SAMPLES + 1) / _CYCLE_SAMPLES
+        populations = np.empty((len(times), self._network.sites, self._network.levels))
+        equations.integrate(self._flow, last.copy(), times, FIRST_STEP, 1e-9, populations)
+        size = np.ptp(populations, axis=0).max()
+        if size < NEAR or drift.min() > CYCLE_DRIFT * size:
+            return None
+        cycle = Attractor("cycle", overlaps_of(self._network, populations), periods[lag])
+        self._cycles.append((returns[-1 - lag :, 1:], size, cycle))
+        return cycle

@@ -1,0 +1,48 @@
+"""The q^N configurations of a small network, for the methods that keep all of them."""
+
+from functools import reduce
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs.potts.network import PottsNetwork, configurations
+from qrecall.reservoirs.resources import TooLargeError
+
+
+def require_states(network: PottsNetwork, method: str, most: int, advice: str) -> int:
+    """The number of configurations, if the method can hold them."""
+    require_finite(network, method)
+    most_sites = max(sites for sites in range(64) if network.levels**sites <= most)
+    if network.sites > most_sites:
+        raise TooLargeError(
+            f"{method} takes at most {most_sites} sites of {network.levels} levels; got "
+            f"{network.sites}: {advice}"
+        )
+    return network.levels**network.sites
+
+
+def require_finite(network: PottsNetwork, method: str) -> None:
+    if network.infinite:
+        raise ValueError(f"{method} cannot evolve the limit N → ∞: use MeanField()")
+
+
+def neighbours(sites: int, levels: int) -> Integers:
+    """Each configuration with one site shifted, as [configuration, site, UP or DOWN]."""
+    held = configurations(sites, levels)[:, :, None]
+    change = (held + np.array([1, -1])) % levels - held
+    return np.arange(len(held))[:, None, None] + change * levels ** np.arange(sites)[:, None]
+
+
+def product(factors: Complexes) -> Complexes:
+    """The tensor product of one vector or matrix a site."""
+    return reduce(np.kron, factors[::-1])
+
+
+def marginals(probabilities: Floats, sites: int, levels: int) -> Floats:
+    """Each site's populations [..., site, level], from probabilities [..., configuration]."""
+    lead, remaining, found = probabilities.shape[:-1], probabilities, []
+    for _ in range(sites):
+        split = remaining.reshape(*lead, levels, -1)
+        found.append(split.sum(axis=-1))
+        remaining = split.sum(axis=-2)
+    return np.stack(found[::-1], axis=-2)

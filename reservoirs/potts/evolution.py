@@ -1,0 +1,170 @@
+"""Evolve a Potts network from a cue, with any method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.arrays import Array, Complexes, Floats, dagger
+from qrecall.reservoirs.exact import Exact
+from qrecall.reservoirs.method import Progress, no_progress
+from qrecall.reservoirs.potts.network import PottsNetwork, checked_symbols
+from qrecall.reservoirs.resources import require_memory, worker_count
+from qrecall.reservoirs.state import NORM_TOLERANCE
+
+
+@dataclass(frozen=True, eq=False)
+class Evolution:
+    """The result of `evolve`. The first axis of each array is time.
+
+    Attributes:
+        overlaps: With each pattern.
+        populations: Each site's probability of each level.
+        energy: Its expectation value; per site in the limit N → ∞.
+        overlap_errors: Standard errors from sampling; 0 for the methods that do not sample.
+        state: At the last time: the density matrix from `Exact` and `Aer`, each site's own from
+            `MeanField`, each sample's configuration from `Classical`, and None from `Trajectories`.
+        details: What the method chose and found, such as "steps", "error" and "leakage" on Aer.
+    """
+
+    times: Floats = field(repr=False)
+    overlaps: Floats
+    populations: Floats = field(repr=False)
+    energy: Floats = field(repr=False)
+    overlap_errors: Floats = field(repr=False)
+    state: Array | None = field(repr=False)
+    details: Mapping[str, Any]
+
+
+class Job(NamedTuple):
+    """The checked arguments of `evolve`."""
+
+    network: PottsNetwork
+    start: Complexes
+    """One density matrix a site."""
+    times: Floats
+    threads: int
+    progress: Progress
+    """Takes the share of the work finished since the last call."""
+
+    def result(
+        self,
+        populations: Floats,
+        energy: Floats,
+        state: Array | None,
+        errors: Floats | None = None,
+        **details: Any,
+    ) -> Evolution:
+        overlaps = overlaps_of(self.network, populations)
+        errors = np.zeros_like(overlaps) if errors is None else errors
+        return Evolution(self.times, overlaps, populations, energy, errors, state, details)
+
+
+@runtime_checkable
+class NetworkMethod(Protocol):
+    def evolve_network(self, job: Job) -> Evolution: ...
+
+
+def overlaps_of(network: PottsNetwork, populations: Floats) -> Floats:
+    """From populations [..., site, level]."""
+    flat = populations.reshape(*populations.shape[:-2], -1)
+    matches = network.matches.reshape(flat.shape[-1], -1)
+    # In slices, since the product turns the one-byte matches into doubles.
+    rows = max(1, 2**22 // matches.shape[1])
+    total = sum(
+        flat[..., k : k + rows] @ matches[k : k + rows] for k in range(0, len(matches), rows)
+    )
+    return np.asarray(total) / (network.sites * (network.levels - 1))
+
+
+def checked_network(network: Any) -> PottsNetwork:
+    if not isinstance(network, PottsNetwork):
+        raise TypeError(f"network must be a PottsNetwork; got a {type(network).__name__}")
+    return network
+
+
+def checked_times(times: ArrayLike) -> Floats:
+    values = np.atleast_1d(checks.real_array("times", times))
+    checks.vector("times", values)
+    checks.every("times", values, np.diff(values, prepend=0) >= 0, "rise from 0 or later")
+    return np.ascontiguousarray(values)
+
+
+def site_states(network: PottsNetwork, cue: Any) -> Complexes:
+    """One density matrix a site, from levels (None or masked: unknown), amplitudes or matrices."""
+    sites, levels = network.sites, network.levels
+    if np.ma.isMaskedArray(cue):
+        cue = cue.tolist()
+    unknown: Any = []
+    if isinstance(cue, list | tuple) or getattr(cue, "dtype", None) == np.dtype(object):
+        unknown = [site for site, level in enumerate(cue) if level is None]
+        cue = [0 if level is None else level for level in cue]
+    given = checks.finite_array("cue", cue)
+    if given.shape == (sites,):
+        populations = np.eye(levels)[checked_symbols("cue", given, levels)]
+        populations[unknown] = 1 / levels
+        return populations[:, :, None] * np.eye(levels, dtype=complex)
+    if given.shape not in ((sites, levels), (sites, levels, levels)):
+        raise ValueError(
+            f"cue must have one entry for each of the {sites} sites: a level, {levels} amplitudes "
+            f"or a density matrix; got shape {given.shape}"
+        )
+    states = given if given.ndim == 3 else given[:, :, None] * given[:, None, :].conj()
+    norms = np.einsum("iaa->i", states).real
+    checks.every("each site's norm in cue", norms, abs(norms - 1) < NORM_TOLERANCE, "be 1")
+    if given.ndim == 3:
+        skew = abs(states - dagger(states)).max(axis=(1, 2))
+        fault = np.maximum(skew, -np.linalg.eigvalsh(states)[:, 0])
+        if fault.max() > NORM_TOLERANCE:
+            raise ValueError(
+                f"cue must hold Hermitian matrices without negative eigenvalues; cue"
+                f"[{fault.argmax()}] is off by {fault.max():.3g}"
+            )
+    return (states / norms[:, None, None]).astype(complex)
+
+
+def checked_network_method(method: Any) -> NetworkMethod:
+    if isinstance(method, type) or not isinstance(method, NetworkMethod):
+        raise TypeError(
+            "method must be one that evolves Potts networks: Exact(), Aer(), Trajectories(), "
+            f"MeanField() or Classical(); got {method!r}"
+        )
+    return method
+
+
+def evolve(
+    network: PottsNetwork,
+    cue: Any,
+    times: ArrayLike,
+    method: NetworkMethod | None = None,
+    *,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Evolution:
+    """Start a network from a cue at time 0, and follow it.
+
+    Args:
+        cue: For each site a level, None if it is unknown, q amplitudes, or a density matrix.
+        times: When to look, in rising order.
+        method: `Exact()`, the default, `Aer()`, `Trajectories()`, `MeanField()` or `Classical()`.
+        workers: The most threads to use. Every core by default.
+        progress: Called with the share of the work finished since its last call.
+
+    >>> net = PottsNetwork([[0, 1, 2], [0, 2, 2]], temperature=0.8, drive=0.5)
+    >>> evolve(net, [0, 1, 1], [1.0]).overlaps.round(4)
+    array([[0.1567, 0.028 ]])
+    """
+    network, moments = checked_network(network), checked_times(times)
+    method = checked_network_method(Exact() if method is None else method)
+    require_memory(
+        8 * network.sites * network.levels * (3 * len(moments) + 8 * network.levels),
+        f"the populations of {network.sites:,} sites at {len(moments):,} times",
+        "ask for fewer times",
+    )
+    job = Job(network, site_states(network, cue), moments, worker_count(workers), progress)
+    return method.evolve_network(job)

@@ -1,0 +1,164 @@
+"""The Lindblad equation of a small network: its evolution and its stationary state."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special
+from scipy.linalg import blas
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from qrecall.reservoirs.arrays import Complexes, Floats
+from qrecall.reservoirs.potts.basis import marginals, product, require_states
+from qrecall.reservoirs.potts.evolution import Evolution, Job, checked_network, overlaps_of
+from qrecall.reservoirs.potts.generator import Generator, to_hermitian, to_real
+from qrecall.reservoirs.potts.network import PottsNetwork
+from qrecall.reservoirs.resources import (
+    memory_limit,
+    require_memory,
+    single_threaded_blas,
+    worker_count,
+)
+
+MOST_STATES = 3**8
+_STEP_REACH = 120.0
+"""A step's length times the spectrum's size. Longer steps gain little, and rounding grows."""
+_LARGEST_TERM = 1e3
+_STATIONARY_ERROR = 1e-7
+
+
+class Propagator:
+    """exp(tL) as a Faber series: Chebyshev polynomials on an ellipse around L's spectrum.
+
+    The ellipse only sets the speed. The series converges for any L, and it is summed until its
+    measured terms fall below the tolerance.
+    """
+
+    def __init__(self, generator: Generator) -> None:
+        self.generator = generator
+        self._across, along = max(0.6 * generator.fastest_decay, 1e-300), generator.widest_gap
+        self._radius = (self._across + along) / 2
+        flatness = (self._across - along) / (self._across + along)
+        self._flatness = math.copysign(max(abs(flatness), 0.1), flatness)
+        self.longest_step = _STEP_REACH / (2 * self._radius)
+        self._terms = generator.new(), generator.new()
+
+    def _coefficients(self, times: Floats, count: int) -> Floats:
+        order, root = np.arange(count), math.sqrt(abs(self._flatness))
+        argument = 2 * self._radius * root * times[:, None]
+        bessel = special.iv if self._flatness > 0 else special.jv
+        return np.exp(-self._across * times[:, None]) * bessel(order, argument) / root**order
+
+    def advance(self, state: Floats, times: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """The state after the last time, and its diagonal at every time. None is past one step."""
+        generator, (current, earlier) = self.generator, self._terms
+        most = int(3 * self._radius * times[-1]) + 60
+        weights = self._coefficients(times[-1:], most)[0]
+        # The largest weight still to come, so that a zero of a Bessel function ends nothing.
+        envelope = np.maximum.accumulate(abs(weights)[::-1])[::-1]
+        current[:], earlier[:] = state, 0
+        total, diagonals = weights[0] * state, [generator.square(state).diagonal().copy()]
+        for order in range(1, most - 1):
+            keep = -self._flatness * (2 if order == 2 else 1)
+            generator.apply(current, 1 / self._radius, -self._across, keep, earlier)
+            current, earlier = earlier, current
+            blas.daxpy(current, total, a=weights[order])
+            diagonals.append(generator.square(current).diagonal().copy())
+            size = math.sqrt(current @ current)
+            if abs(weights[order]) * size > _LARGEST_TERM:
+                break
+            # √D times the Frobenius norm bounds the trace norm.
+            if envelope[order + 1] * size * math.sqrt(generator.size) < tolerance:
+                return total, self._coefficients(times, order + 1) @ np.array(diagonals)
+        # The spectrum reaches far outside the ellipse: shorter steps keep the terms small.
+        half = self.longest_step = times[-1] / 2
+        middle, first = self.advance(state, np.append(times[times < half], half), tolerance / 2)
+        end, second = self.advance(middle, times[times >= half] - half, tolerance / 2)
+        return end, np.concatenate([first[:-1], second])
+
+
+def _require_room(network: PottsNetwork, matrices: int) -> int:
+    size = require_states(network, "Exact", MOST_STATES, "use Trajectories() or MeanField()")
+    require_memory(8 * matrices * size**2, f"Exact on {network.sites} sites", "use Trajectories()")
+    return size
+
+
+def evolve_exactly(job: Job, tolerance: float) -> Evolution:
+    network, times = job.network, job.times
+    _require_room(network, 12)
+    generator = Generator(network, job.threads)
+    propagator, state = Propagator(generator), generator.new(to_real(product(job.start)))
+    populations, energy = [], []
+    now, done = 0.0, 0
+    with single_threaded_blas():
+        while done < len(times):
+            steps = max(1, math.ceil((times[-1] - now) / propagator.longest_step))
+            end = times[-1] if steps == 1 else now + (times[-1] - now) / steps
+            reached = int(np.searchsorted(times, end, side="right"))
+            share = (end - now) / times[-1] if times[-1] else 1.0
+            offsets = np.append(times[done:reached], end) - now
+            state, diagonals = propagator.advance(state, offsets, tolerance * share)
+            if reached > done:
+                populations.append(marginals(diagonals[:-1], network.sites, network.levels))
+                energy.append(diagonals[:-1] @ generator.energy)
+            now, done = end, reached
+            job.progress(share)
+    last = to_hermitian(generator.square(state))
+    return job.result(np.concatenate(populations), np.concatenate(energy), last)
+
+
+@dataclass(frozen=True, eq=False)
+class StationaryState:
+    """The state that a finite network reaches from every cue, with its expectation values."""
+
+    overlaps: Floats
+    populations: Floats = field(repr=False)
+    energy: float
+    state: Complexes = field(repr=False)
+
+
+def stationary_state(network: PottsNetwork, *, workers: int | None = None) -> StationaryState:
+    """Solve the Lindblad equation for its stationary state, to 1e-7, on up to 8 qutrits.
+
+    It raises if the state is not unique, or relaxes too slowly for double precision to tell.
+
+    >>> stationary_state(PottsNetwork([[0, 0, 1]], temperature=0.5, drive=0.1)).overlaps.round(3)
+    array([0.396])
+    """
+    size = _require_room(checked_network(network), 24)
+    generator = Generator(network, worker_count(workers))
+    if network.drive == 0 and network.temperature > 0:
+        gaps = generator.energy - generator.energy.min()
+        real = np.diag(special.softmax(-gaps.round(12) / network.temperature))
+    else:
+        # A slow mode leaves no residual, but it does keep two starts apart.
+        starts = np.full(size, 1 / size), np.random.default_rng(0).dirichlet(np.ones(size))
+        with single_threaded_blas():
+            real, other = (_fixed_point(Propagator(generator), start) for start in starts)
+        if not abs(real - other).sum(axis=0).max() < _STATIONARY_ERROR:
+            raise ValueError(
+                f"at temperature={network.temperature:g} and drive={network.drive:g} the "
+                "stationary state is not unique, or is reached too slowly to resolve: raise "
+                "either, or use evolve from a cue"
+            )
+    populations = marginals(real.diagonal(), network.sites, network.levels)
+    energy = float(real.diagonal() @ generator.energy)
+    return StationaryState(
+        overlaps_of(network, populations), populations, energy, to_hermitian(real)
+    )
+
+
+def _fixed_point(propagator: Propagator, diagonal: Floats) -> Floats:
+    """GMRES on 1 − exp(tL), whose eigenvalues gather at 1 but for the few slow modes."""
+    generator = propagator.generator
+    step = np.array([min(propagator.longest_step, 20 / generator.fastest_decay)])
+
+    def change(state: Floats) -> Floats:
+        return state - propagator.advance(state, step, 1e-13)[0]
+
+    start = generator.new(np.diag(diagonal))
+    system = LinearOperator((len(start),) * 2, change, dtype=float)
+    restart = int(np.clip(memory_limit() // start.nbytes - 16, 8, 300))
+    correction, _ = gmres(system, change(start), rtol=0, atol=1e-13, restart=restart, maxiter=4)
+    real = generator.square(start - correction)
+    return real / real.trace()

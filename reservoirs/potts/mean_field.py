@@ -1,0 +1,50 @@
+"""Mean-field evolution of a network from a cue."""
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.flow import Flow, integrate
+from qrecall.reservoirs.potts.generator import to_hermitian, to_real
+from qrecall.reservoirs.potts.network import PottsNetwork
+
+FIRST_STEP = 0.01
+_WORK_A_CALL = 2**20
+"""Classes times patterns times time, between two reports of progress."""
+
+
+def flow_of(network: PottsNetwork, members: Integers, weights: Floats) -> Flow:
+    matches = network.matches[members]
+    duals = matches if network.rule == "hebb" else network.duals[members]
+    parameters = network.temperature, network.drive, network.rate
+    return Flow(tuple(range(network.levels)), matches, duals, weights, *parameters)
+
+
+def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
+    network, times, real = job.network, job.times, to_real(job.start)
+    # Sites with the same pattern values and the same start stay alike, and are evolved once.
+    parts = network.patterns.T, real.reshape(network.sites, -1)
+    keys = np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
+    _, members, kind, counts = np.unique(
+        keys.view(f"V{keys.shape[1]}").ravel(), True, True, return_counts=True
+    )
+    flow, state = flow_of(network, members, counts / network.sites), real[members].ravel()
+    stride = max(_WORK_A_CALL / flow.matches.size, 0.25) / (network.rate + abs(network.drive))
+    stops = np.append(np.arange(stride, times[-1], stride), times[-1])
+    found, now, step = [], 0.0, FIRST_STEP
+    for stop, within in zip(stops, np.split(times, times.searchsorted(stops[:-1])), strict=True):
+        out = np.empty((len(within) + 1, len(members), network.levels))
+        step = integrate(flow, state, np.append(within, stop) - now, step, tolerance, out)
+        found.append(out[:-1])
+        job.progress((stop - now) / times[-1] if times[-1] else 1.0)
+        now = stop
+    by_class = np.concatenate(found)
+    last = to_hermitian(state.reshape(-1, network.levels, network.levels))
+    energy = [
+        network.energy_of_terms(
+            *(np.einsum("ca,cap->cp", shares, terms) for terms in (flow.matches, flow.duals)),
+            counts,
+        )
+        for shares in by_class
+    ]
+    return job.result(by_class[:, kind], np.array(energy), last[kind])

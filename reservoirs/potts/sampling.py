@@ -1,0 +1,56 @@
+"""Averages over seeded samples, for the methods that draw them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs.potts.evolution import Evolution, Job
+
+_GROUPS = 64
+
+
+class Sample(NamedTuple):
+    populations: Array
+    overlaps: Floats
+    energy: Floats
+    last: Array | None
+
+
+def average(
+    job: Job, draw: Callable[[np.random.Generator], Sample], samples: int, seed: int
+) -> Evolution:
+    """The mean, summed in an order that does not depend on the threads."""
+
+    def draw_group(indices: Array) -> tuple[Floats, list[Sample]]:
+        total, rest = np.zeros((len(job.times), *job.start.shape[:2])), []
+        for index in indices:
+            sample = draw(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,))))
+            total += sample.populations
+            rest.append(sample._replace(populations=np.empty(0)))
+            job.progress(1 / samples)
+        return total, rest
+
+    groups = np.array_split(np.arange(samples), min(samples, _GROUPS))
+    populations, drawn = np.zeros((len(job.times), *job.start.shape[:2])), []
+    with ThreadPoolExecutor(job.threads) as pool:
+        for total, rest in pool.map(draw_group, groups):
+            populations += total
+            drawn += rest
+    _, overlaps, energy, last = zip(*drawn, strict=True)
+    spread = np.std(overlaps, axis=0, ddof=1) if samples > 1 else np.full_like(overlaps[0], np.nan)
+    return job.result(
+        populations / samples,
+        np.mean(energy, axis=0),
+        None if last[0] is None else np.array(last),
+        spread / np.sqrt(samples),
+        samples=samples,
+    )
+
+
+def pick(probabilities: Floats, rng: np.random.Generator) -> Array:
+    """One index for each row of probabilities."""
+    cumulative = probabilities.clip(0).cumsum(axis=1)
+    return (cumulative[:, :-1] <= rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)

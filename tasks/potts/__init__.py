@@ -1,0 +1,1 @@
+"""What people ask of a Potts network: phases, recall and storage capacity."""
