@@ -9,6 +9,8 @@ from scipy import sparse
 
 from qrecall.circuits.encoding import Encoding, input_angle
 from qrecall.circuits.fusion import fused_circuit
+from qrecall.circuits.potts.aer import evolve_on_aer
+from qrecall.circuits.potts.gates import checked_trotter
 from qrecall.circuits.simulator import Recording
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.trotter import Trotter
@@ -16,6 +18,7 @@ from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.fock import observable_table
 from qrecall.reservoirs.method import Footprint, Progress, Stepper
 from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.potts.evolution import Evolution, Job
 from qrecall.reservoirs.resources import require_memory
 from qrecall.reservoirs.state import State
 
@@ -30,7 +33,8 @@ class Aer:
     Args:
         synthesis: How the evolution becomes gates. `Trotter()` by default.
         fuse: Multiply a step's gates into unitaries once, rather than have Aer apply each gate at
-            every step. The features are the same.
+            every step. The features are the same. For a Potts network, False runs the gates and
+            resets that are exported, in place of noise channels.
 
     >>> from qrecall import simulate
     >>> run = simulate(Reservoir.random("fermion", seed=1), [0.1, 0.7], Aer())
@@ -58,6 +62,9 @@ class Aer:
 
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
         return _AerStepper([_AerRun(self, reservoir, initial, threads) for reservoir in reservoirs])
+
+    def evolve_network(self, job: Job) -> Evolution:
+        return evolve_on_aer(job, checked_trotter(self.synthesis), self.fuse)
 
 
 class _AerRun:

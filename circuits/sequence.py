@@ -4,26 +4,34 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.encoding import Encoding, input_angle
+from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
+from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.trotter import Trotter
+from qrecall.reservoirs import checks
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs.potts.evolution import checked_job
+from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.simulation import checked_inputs, checked_reservoir
 from qrecall.reservoirs.state import checked_occupations
 
 
 def to_circuit(
-    reservoir: Reservoir,
+    model: Reservoir | PottsNetwork,
     inputs: ArrayLike,
     synthesis: Synthesis | None = None,
     *,
     initial: ArrayLike | None = None,
+    time: float | None = None,
 ) -> QuantumCircuit:
-    """Plain gates and resets that feed every input and end in the reservoir's last state.
+    """Plain gates and resets that end in the model's last state.
 
     Args:
+        inputs: A reservoir's inputs, or a network's cue.
         synthesis: How the evolution becomes gates. `Trotter()` by default.
-        initial: Occupations to start from. The vacuum by default.
+        initial: A reservoir's occupations to start from. The vacuum by default.
+        time: How long a network evolves. Its circuit has two ancillas after the sites' qubits.
 
     The circuit's `metadata` holds what the synthesis chose, and its "error".
 
@@ -31,9 +39,24 @@ def to_circuit(
     >>> dict(to_circuit(reservoir, [0.2, 0.9]).count_ops())
     {'reset': 2, 'ry': 2, 'rxx': 2, 'ryy': 2}
     """
-    encoding, values = Encoding.of(checked_reservoir(reservoir)), checked_inputs(inputs)
+    synthesis = checked_synthesis(Trotter() if synthesis is None else synthesis)
+    if isinstance(model, PottsNetwork):
+        if time is None or initial is not None:
+            raise ValueError("a Potts network takes a cue and time=..., and no initial")
+        job = checked_job(model, inputs, checks.real("time", time, 0))
+        gates = NetworkGates(job, checked_trotter(synthesis), channels=False)
+        return next(circuits_by_time(gates, job.start))
+    if time is not None:
+        raise ValueError(f"time is for Potts networks: a reservoir evolves for its dt; got {time}")
+    return _reservoir_circuit(checked_reservoir(model), inputs, synthesis, initial)
+
+
+def _reservoir_circuit(
+    reservoir: Reservoir, inputs: ArrayLike, synthesis: Synthesis, initial: ArrayLike | None
+) -> QuantumCircuit:
+    encoding, values = Encoding.of(reservoir), checked_inputs(inputs)
     occupations = checked_occupations(space_of(reservoir), initial)
-    step = checked_synthesis(Trotter() if synthesis is None else synthesis).step(reservoir)
+    step = synthesis.step(reservoir)
     require_gates(
         len(values) * (2 + reservoir.virtual_nodes * step.gate_count),
         "pass fewer inputs, or a synthesis with a larger tolerance",

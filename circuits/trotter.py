@@ -25,6 +25,9 @@ class Trotter:
         tolerance: Instead of `steps`, the largest spectral distance of one step from the exact
             one. 1e-4 by default. The formula chosen is within a fifth of it.
 
+    For a Potts network the order is 1 or 2, `steps` counts steps in unit time, and `tolerance`
+    bounds the overlaps' error over the run, 0.01 by default.
+
     >>> step = Trotter(tolerance=1e-3).step(Reservoir.random("qubit", seed=1))
     >>> step.details["order"], step.details["error"] < 1e-3
     (4, True)

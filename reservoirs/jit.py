@@ -2,6 +2,8 @@
 
 from numba import njit
 
+from qrecall.reservoirs.arrays import Array
+
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 # For loops that allocate nothing: counting references to arrays can cost more than their work.
@@ -13,3 +15,18 @@ inner_loop = njit(
     forceinline=True,
     _nrt=False,
 )
+
+
+@inner_loop
+def copy(source: Array, out: Array) -> None:
+    """out[:] = source, which Numba is slow both to compile and to run."""
+    for index in range(len(source)):
+        out[index] = source[index]
+
+
+@inner_loop
+def dot(left: Array, right: Array) -> float:
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total

@@ -4,6 +4,8 @@ Numba's own vectorizer does not keep a tile of sums in registers. LLVM lowers th
 whatever the processor has, so they are portable. Indices are not checked.
 """
 
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 from qrecall.reservoirs.arrays import Floats
 
@@ -45,21 +47,28 @@ def aligned_zeros(size: int) -> Floats:
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
 
 
-def _fused(builder: Any, *operands: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64")
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
     return builder.call(function, operands)
+
+
+def _constant(value: float) -> Any:
+    return _VECTOR([value] * WIDTH)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> _Typed:
-    """array[index : index + 4] of a contiguous float64 array, taken as flat."""
+    """array[index : index + 4] of a contiguous float64 or int8 array, taken as flat."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
+        address = _address(context, builder, signature, args)
+        values = builder.load(address, align=array.dtype.bitwidth // 8)
+        return values if array.dtype == types.float64 else builder.sitofp(values, _VECTOR)
 
     return _lanes(array, types.intp), build
 
@@ -117,17 +126,58 @@ def item(_: Any, array: Any, index: Any) -> _Typed:
     return array.dtype(array, types.intp), build
 
 
-@intrinsic
-def add_product(_: Any, total: Any, left: Any, right: Any) -> _Typed:
+def _lanewise(count: int, emit: Callable[..., Any]) -> Any:
+    """An operation on `count` vectors, from a function that emits its instructions."""
+
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fused(builder, args[1], args[2], args[0])
+        return emit(builder, *args)
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    typed = _lanes(*[_lanes] * count), build
+    return intrinsic(
+        (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)[count - 1]
+    )
 
 
-@intrinsic
-def subtract_product(_: Any, total: Any, left: Any, right: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fused(builder, builder.fneg(args[1]), args[2], args[0])
+def _above(builder: Any, value: Any, threshold: Any, chosen: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", value, threshold), chosen, otherwise)
 
-    return _lanes(_lanes, _lanes, _lanes), build
+
+def _decay(builder: Any, x: Any) -> Any:
+    """exp(−x) = 2ⁿ · exp(r), with a Taylor series for |r| ≤ ln(2) / 2."""
+    # Adding 1.5 · 2⁵² rounds to a whole number and leaves it in the low bits.
+    magic, words = _constant(1.5 * 2**52), ir.VectorType(ir.IntType(64), WIDTH)
+    rounded = _call(builder, "fmuladd", x, _constant(-1 / math.log(2)), magic)
+    whole = builder.fsub(rounded, magic)
+    rest = _call(builder, "fmuladd", whole, _constant(-math.log(2)), builder.fneg(x))
+    # Summed in pairs, which is three times shallower than Horner's rule.
+    terms = [_constant(1 / math.factorial(power)) for power in range(12)]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        summed = [_call(builder, "fmuladd", high, rest, low) for low, high in pairs]
+        terms, rest = summed + terms[2 * len(summed) :], builder.fmul(rest, rest)
+    exponent = builder.shl(builder.bitcast(rounded, words), words([52] * WIDTH))
+    scaled = builder.bitcast(builder.add(builder.bitcast(terms[0], words), exponent), _VECTOR)
+    return _above(builder, x, _constant(600.0), _constant(0.0), scaled)
+
+
+add_product = _lanewise(3, lambda b, total, x, y: _call(b, "fmuladd", x, y, total))
+subtract_product = _lanewise(3, lambda b, total, x, y: _call(b, "fmuladd", b.fneg(x), y, total))
+magnitude = _lanewise(1, lambda b, x: _call(b, "fabs", x))
+larger = _lanewise(2, lambda b, x, y: _above(b, x, y, x, y))
+zero_unless_above = _lanewise(2, lambda b, x, y: _above(b, x, y, x, _constant(0.0)))
+decay = _lanewise(1, _decay)
+"""exp(−x) for x ≥ 0, and 0 from x = 600 on."""
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    operation = _lanewise(2, lambda builder, x, y: getattr(builder, instruction)(x, y))
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(x, y):  # type: ignore[no-untyped-def]  # Numba compares the two signatures.
+        return (lambda x, y: operation(x, y)) if x == y == _lanes else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,6 +1,7 @@
 """Figures of reservoir results."""
 
 from itertools import product
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
@@ -10,13 +11,17 @@ COLORS = {"qubit": "#0072B2", "fermion": "#009E73", "boson": "#D55E00"}
 _STYLES = ("-o", "--s", ":^", "-.D", "-v", "--P")
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
+def figure_or_new(figure: Any, size: tuple[float, float]) -> Any:
+    if figure is not None:
+        return figure
     # Only now, since importing pyplot picks a window system.
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    return figure_or_new(None, (6.4, 4.2)).subplots() if ax is None else ax
 
 
 def quartiles(values: xr.DataArray) -> xr.DataArray:
@@ -65,7 +70,8 @@ def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axe
     if values[along].dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=along.replace("_", " "), ylabel=str(values.name).replace("_", " "))
-    ax.legend(frameon=False)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
     return ax
 
 

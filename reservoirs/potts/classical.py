@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.jit import compiled, inner_loop
+from qrecall.reservoirs.jit import compiled, copy, inner_loop
+from qrecall.reservoirs.lanes import WIDTH
 from qrecall.reservoirs.potts.basis import require_finite
 from qrecall.reservoirs.potts.evolution import Evolution, Job
 from qrecall.reservoirs.potts.rates import DOWN, TIE, UP, fields_from_others, jump_rates
@@ -29,11 +30,11 @@ def _follow(
     """For each k, make `updates[k]` updates and record the levels, Σu and the energy gained."""
     matches, duals, temperature = network
     sites, levels, patterns = matches.shape
-    sums, agreement, pulls = np.zeros(patterns), np.zeros(patterns), np.empty(patterns)
+    sums, agreement = np.zeros(patterns), np.zeros(patterns)
     for site in range(sites):
         _add_site(duals, site, held[site], 1.0, sums)
         _add_site(matches, site, held[site], 1.0, agreement)
-    fields, rates, energy = np.empty(levels), np.empty((levels, 2)), 0.0
+    fields, rates, energy = np.empty((levels, WIDTH)), np.empty((levels, 2, WIDTH)), 0.0
     # A site that was at its best stays so until some site moves.
     moves, settled = 1, np.zeros(sites, np.int64)
     for index, count in enumerate(updates):
@@ -42,24 +43,27 @@ def _follow(
             if settled[site] == moves:
                 continue
             level = target = held[site]
-            fields_from_others(matches, duals, sums, site, level, pulls, fields)
+            fields_from_others(matches, duals, sums, site, level, fields)
             if descent:
-                if fields.min() < fields[level] - TIE:
-                    target = fields.argmin()
+                for other in range(levels):
+                    if fields[other, 0] < fields[target, 0] - TIE:
+                        target = other
                 settled[site] = moves
             else:
                 jump_rates(fields, levels, temperature, rates)
                 chance = rng.random()
-                if chance < rates[level, UP] + rates[level, DOWN]:
-                    target = (level + (1 if chance < rates[level, UP] else -1)) % levels
+                if chance < rates[level, UP, 0] + rates[level, DOWN, 0]:
+                    target = (level + (1 if chance < rates[level, UP, 0] else -1)) % levels
             if target != level:
                 for moved, sign in ((level, -1.0), (target, 1.0)):
                     _add_site(duals, site, moved, sign, sums)
                     _add_site(matches, site, moved, sign, agreement)
                 held[site] = target
-                energy += fields[target] - fields[level]
+                energy += fields[target, 0] - fields[level, 0]
                 moves += 1
-        record[0][index], record[1][index], record[2][index] = held, agreement, energy
+        copy(held, record[0][index])
+        copy(agreement, record[1][index])
+        record[2][index] = energy
 
 
 def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evolution:

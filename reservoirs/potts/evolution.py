@@ -108,7 +108,7 @@ def site_states(network: PottsNetwork, cue: Any) -> Complexes:
     if given.shape == (sites,):
         populations = np.eye(levels)[checked_symbols("cue", given, levels)]
         populations[unknown] = 1 / levels
-        return populations[:, :, None] * np.eye(levels, dtype=complex)
+        return (populations[:, :, None] * np.eye(levels)).astype(complex)
     if given.shape not in ((sites, levels), (sites, levels, levels)):
         raise ValueError(
             f"cue must have one entry for each of the {sites} sites: a level, {levels} amplitudes "
@@ -159,12 +159,21 @@ def evolve(
     >>> evolve(net, [0, 1, 1], [1.0]).overlaps.round(4)
     array([[0.1567, 0.028 ]])
     """
+    job = checked_job(network, cue, times, workers, progress)
+    return checked_network_method(Exact() if method is None else method).evolve_network(job)
+
+
+def checked_job(
+    network: PottsNetwork,
+    cue: Any,
+    times: ArrayLike,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Job:
     network, moments = checked_network(network), checked_times(times)
-    method = checked_network_method(Exact() if method is None else method)
     require_memory(
         8 * network.sites * network.levels * (3 * len(moments) + 8 * network.levels),
         f"the populations of {network.sites:,} sites at {len(moments):,} times",
         "ask for fewer times",
     )
-    job = Job(network, site_states(network, cue), moments, worker_count(workers), progress)
-    return method.evolve_network(job)
+    return Job(network, site_states(network, cue), moments, worker_count(workers), progress)

@@ -1,6 +1,7 @@
 """The mean-field equations and their integrator, compiled.
 
-A state is flat: for each class of alike sites, the q x q real matrix Re ρ + Im ρ.
+A state holds, for each class of alike sites, the q x q real matrix Re ρ + Im ρ. It is flat, and
+like every array here it has four classes side by side, one in each vector lane.
 """
 
 import math
@@ -10,9 +11,9 @@ import numpy as np
 from scipy.integrate import RK45
 
 from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.jit import compiled, inner_loop
-from qrecall.reservoirs.lanes import item
-from qrecall.reservoirs.potts.rates import DOWN, UP, jump_rates, local_fields
+from qrecall.reservoirs.jit import compiled, copy, inner_loop
+from qrecall.reservoirs.lanes import WIDTH, add_product, load, splat, store, subtract_product
+from qrecall.reservoirs.potts.rates import DOWN, UP, jump_rates
 
 # Dormand and Prince's pair. The last row gives the new state, whose slope is the seventh stage.
 _TABLEAU = np.vstack([np.pad(RK45.A, ((0, 0), (0, 1))), RK45.B])
@@ -34,58 +35,96 @@ class Flow(NamedTuple):
     rate: float
 
 
+def in_fours(by_class: Array) -> Array:
+    """[class, ...] as [four classes, ..., lane], padded with zeros."""
+    padding = np.zeros((-len(by_class) % WIDTH, *by_class.shape[1:]), by_class.dtype)
+    grouped = np.concatenate([by_class, padding]).reshape(-1, WIDTH, *by_class.shape[1:])
+    return np.ascontiguousarray(np.moveaxis(grouped, 1, -1))
+
+
+def by_class(flat: Array, classes: int, *shape: int) -> Array:
+    """Undoes `in_fours` on the last axis, for classes of this shape."""
+    lead = flat.shape[:-1]
+    grouped = np.moveaxis(flat.reshape(*lead, -1, math.prod(shape), WIDTH), -1, -2)
+    return grouped.reshape(*lead, -1, math.prod(shape))[..., :classes, :].reshape(*lead, -1, *shape)
+
+
 @compiled
 def scratch_for(flow: Flow) -> Any:
     q = len(flow.levels)
-    return np.empty(flow.matches.shape[2]), np.empty(q), np.empty((q, 2))
+    return np.empty(flow.matches.shape[2] * WIDTH), np.empty(q * WIDTH), np.empty(2 * q * WIDTH)
 
 
 @inner_loop
-def class_sums(flow: Flow, terms: Array, state: Floats, out: Floats) -> None:
-    """The mean over sites of terms[class, level, :], weighted by the populations."""
-    q = len(flow.levels)
-    out[:] = 0.0
-    for member in range(len(flow.weights)):
-        for level in range(q):
-            share = flow.weights[member] * item(state, member * q * q + level * (q + 1))
-            for pattern in range(len(out)):
-                out[pattern] += share * terms[member, level, pattern]
+def _find_pulls(flow: Flow, state: Floats, pulls: Floats) -> None:
+    """The mean of the duals over all sites, (q − 1)·m for the Hebb rule, in every lane."""
+    q, size = len(flow.levels), len(pulls)
+    for at in range(0, size, WIDTH):
+        store(pulls, at, splat(0.0))
+    for row in range(len(flow.weights) * q):
+        group, level = row // q, row % q
+        share = load(flow.weights, group * WIDTH) * load(state, (row * q + level) * WIDTH)
+        for at in range(0, size, WIDTH):
+            store(pulls, at, add_product(load(pulls, at), share, load(flow.duals, row * size + at)))
+    for at in range(0, size, WIDTH):
+        store(pulls, at, splat(pulls[at] + pulls[at + 1] + pulls[at + 2] + pulls[at + 3]))
+
+
+@inner_loop
+def _around(level: int, levels: int) -> tuple[int, int]:
+    return level + 1 if level + 1 < levels else 0, level - 1 if level else levels - 1
+
+
+@inner_loop
+def _leaving(rates: Floats, level: int) -> Any:
+    return load(rates, (2 * level + UP) * WIDTH) + load(rates, (2 * level + DOWN) * WIDTH)
 
 
 @inner_loop
 def velocity(flow: Flow, scratch: Any, state: Floats, out: Floats) -> None:
     q, (pulls, fields, rates) = len(flow.levels), scratch
-    class_sums(flow, flow.duals, state, pulls)
-    for member in range(len(flow.weights)):
-        local_fields(flow.matches, member, q, pulls, fields)
-        jump_rates(fields, q, flow.temperature, rates)
-        own, change = state[member * q * q :], out[member * q * q :]
+    drive, rate, size = splat(flow.drive), splat(flow.rate), len(pulls)
+    _find_pulls(flow, state, pulls)
+    for group in range(len(flow.weights)):
         for a in range(q):
-            above, below = (a + 1) % q, (a - 1) % q
+            field, row = splat(0.0), (group * q + a) * size
+            for at in range(0, size, WIDTH):
+                field = subtract_product(field, load(flow.matches, row + at), load(pulls, at))
+            store(fields, a * WIDTH, field)
+        jump_rates(fields, q, flow.temperature, rates)
+        own, line = group * q * q * WIDTH, q * WIDTH
+        for a in range(q):
+            a_up, a_down = _around(a, q)
             for b in range(q):
-                coherent = own[(b + 1) % q * q + a] + own[(b - 1) % q * q + a]
-                coherent -= own[b * q + above] + own[b * q + below]
-                leaving = (rates[a, UP] + rates[a, DOWN] + rates[b, UP] + rates[b, DOWN]) / 2
-                jumps = -leaving * own[a * q + b]
+                b_up, b_down = _around(b, q)
+                coherent = (
+                    load(state, own + b_up * line + a * WIDTH)
+                    + load(state, own + b_down * line + a * WIDTH)
+                    - load(state, own + b * line + a_up * WIDTH)
+                    - load(state, own + b * line + a_down * WIDTH)
+                )
+                here = own + a * line + b * WIDTH
+                jumps = splat(-0.5) * (_leaving(rates, a) + _leaving(rates, b)) * load(state, here)
                 if a == b:
-                    jumps += rates[below, UP] * own[below * (q + 1)]
-                    jumps += rates[above, DOWN] * own[above * (q + 1)]
-                change[a * q + b] = flow.drive * coherent + flow.rate * jumps
+                    for source, sign in ((a_down, UP), (a_up, DOWN)):
+                        held = load(state, own + source * (line + WIDTH))
+                        jumps = add_product(jumps, load(rates, (2 * source + sign) * WIDTH), held)
+                store(out, here, drive * coherent + rate * jumps)
 
 
-@compiled
+@inner_loop
 def trial_step(
     flow: Flow, scratch: Any, state: Floats, slopes: Floats, step: float, out: Floats
 ) -> Any:
     """One step from a state with slope slopes[0]. Returns the RMS error and the RMS slope."""
     size = len(state)
     for stage in range(1, STAGES):
-        for index in range(size):
-            out[index] = state[index]
-        for earlier in range(stage):
-            weight = step * _TABLEAU[stage, earlier]
-            for index in range(size):
-                out[index] += weight * slopes[earlier, index]
+        for at in range(0, size, WIDTH):
+            total = splat(0.0)
+            for earlier in range(stage):
+                weight = splat(_TABLEAU[stage, earlier])
+                total = add_product(total, weight, load(slopes, earlier * size + at))
+            store(out, at, add_product(load(state, at), splat(step), total))
         velocity(flow, scratch, out, slopes[stage])
     error = speed = 0.0
     for index in range(size):
@@ -138,10 +177,10 @@ def integrate(
             )
             arrived = taken == time - now
             now, step = (time, max(step, following)) if arrived else (now + taken, following)
-            state[:], slopes[0] = new, slopes[-1]
-        for member in range(len(flow.weights)):
-            for level in range(q):
-                out[index, member, level] = state[member * q * q + level * (q + 1)]
+            copy(new, state)
+            copy(slopes[-1], slopes[0])
+        for row in range(len(flow.weights) * q):
+            store(out[index], row * WIDTH, load(state, (row * q + row % q) * WIDTH))
     return step
 
 

@@ -123,7 +123,7 @@ def stationary_state(network: PottsNetwork, *, workers: int | None = None) -> St
     It raises if the state is not unique, or relaxes too slowly for double precision to tell.
 
     >>> stationary_state(PottsNetwork([[0, 0, 1]], temperature=0.5, drive=0.1)).overlaps.round(3)
-    array([0.396])
+    array([0.053])
     """
     size = _require_room(checked_network(network), 24)
     generator = Generator(network, worker_count(workers))

@@ -4,7 +4,7 @@ import numpy as np
 
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.potts.evolution import Evolution, Job
-from qrecall.reservoirs.potts.flow import Flow, integrate
+from qrecall.reservoirs.potts.flow import Flow, by_class, in_fours, integrate
 from qrecall.reservoirs.potts.generator import to_hermitian, to_real
 from qrecall.reservoirs.potts.network import PottsNetwork
 
@@ -14,37 +14,35 @@ _WORK_A_CALL = 2**20
 
 
 def flow_of(network: PottsNetwork, members: Integers, weights: Floats) -> Flow:
-    matches = network.matches[members]
-    duals = matches if network.rule == "hebb" else network.duals[members]
+    matches = in_fours(network.matches[members])
+    duals = matches if network.rule == "hebb" else in_fours(network.duals[members])
     parameters = network.temperature, network.drive, network.rate
-    return Flow(tuple(range(network.levels)), matches, duals, weights, *parameters)
+    return Flow(tuple(range(network.levels)), matches, duals, in_fours(weights), *parameters)
 
 
 def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
-    network, times, real = job.network, job.times, to_real(job.start)
+    network, times, real, q = job.network, job.times, to_real(job.start), job.network.levels
     # Sites with the same pattern values and the same start stay alike, and are evolved once.
     parts = network.patterns.T, real.reshape(network.sites, -1)
     keys = np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
     _, members, kind, counts = np.unique(
         keys.view(f"V{keys.shape[1]}").ravel(), True, True, return_counts=True
     )
-    flow, state = flow_of(network, members, counts / network.sites), real[members].ravel()
-    stride = max(_WORK_A_CALL / flow.matches.size, 0.25) / (network.rate + abs(network.drive))
+    flow, state = flow_of(network, members, counts / network.sites), in_fours(real[members]).ravel()
+    stride = max(_WORK_A_CALL / flow.matches.size, 2) / (network.rate + abs(network.drive))
     stops = np.append(np.arange(stride, times[-1], stride), times[-1])
     found, now, step = [], 0.0, FIRST_STEP
     for stop, within in zip(stops, np.split(times, times.searchsorted(stops[:-1])), strict=True):
-        out = np.empty((len(within) + 1, len(members), network.levels))
+        out = np.empty((len(within) + 1, len(state) // q))
         step = integrate(flow, state, np.append(within, stop) - now, step, tolerance, out)
         found.append(out[:-1])
         job.progress((stop - now) / times[-1] if times[-1] else 1.0)
         now = stop
-    by_class = np.concatenate(found)
-    last = to_hermitian(state.reshape(-1, network.levels, network.levels))
-    energy = [
-        network.energy_of_terms(
-            *(np.einsum("ca,cap->cp", shares, terms) for terms in (flow.matches, flow.duals)),
-            counts,
-        )
-        for shares in by_class
-    ]
-    return job.result(by_class[:, kind], np.array(energy), last[kind])
+    populations = by_class(np.concatenate(found), len(members), q)
+    last = to_hermitian(by_class(state, len(members), q, q))
+    tables = network.matches[members], network.duals[members]
+    energy = []
+    for shares in populations:
+        matches, duals = (np.einsum("ca,cap->cp", shares, terms) for terms in tables)
+        energy.append(network.energy_of_terms(matches, duals, counts))
+    return job.result(populations[:, kind], np.array(energy), last[kind])

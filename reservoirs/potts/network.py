@@ -59,7 +59,7 @@ class PottsNetwork:
             levels=levels,
             rate=checks.positive("rate", self.rate),
         )
-        _require_room(*patterns.shape, levels, self.rule)
+        _require_room(len(patterns), patterns.shape[1], levels, self.rule)
 
     @classmethod
     def random(

@@ -1,11 +1,19 @@
 """The fields and jump rates of the Potts network: the one definition that every method uses."""
 
-import math
-
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.jit import compiled, inner_loop
+from qrecall.reservoirs.lanes import (
+    WIDTH,
+    decay,
+    larger,
+    load,
+    magnitude,
+    splat,
+    store,
+    zero_unless_above,
+)
 from qrecall.reservoirs.potts.network import PottsNetwork
 
 UP, DOWN = 0, 1
@@ -14,60 +22,40 @@ TIE = 1e-12
 
 
 @inner_loop
-def local_fields(matches: Array, site: int, levels: int, pulls: Floats, out: Floats) -> None:
-    """h(a) = −Σ_μ u(a, ξ^μ) · pulls[μ], where a pull is a sum of duals over N."""
-    for level in range(levels):
-        total = 0.0
-        for pattern in range(len(pulls)):
-            total -= matches[site, level, pattern] * pulls[pattern]
-        out[level] = total
-
-
-@inner_loop
 def fields_from_others(
-    matches: Array, duals: Array, sums: Floats, site: int, level: int, pulls: Floats, out: Floats
+    matches: Array, duals: Array, sums: Floats, site: int, level: int, out: Floats
 ) -> None:
-    """The fields on a site in a configuration whose duals add up to `sums`. `pulls` is scratch."""
-    for pattern in range(len(sums)):
-        pulls[pattern] = sums[pattern] - duals[site, level, pattern]
-    local_fields(matches, site, len(out), pulls, out)
-    # Divided last, so that equal whole-number fields stay equal.
+    """h(a) on a site of a configuration whose duals add up to `sums`, in every lane of out[a]."""
     for other in range(len(out)):
-        out[other] /= len(matches)
-
-
-@inner_loop
-def _boltzmann(gap: float, temperature: float) -> float:
-    if gap <= TIE:
-        return 1.0
-    return math.exp(-gap / (2 * temperature)) if temperature > 0 else 0.0
+        total = 0.0
+        for pattern in range(len(sums)):
+            total -= matches[site, other, pattern] * (sums[pattern] - duals[site, level, pattern])
+        store(out, other * WIDTH, splat(total / len(matches)))
 
 
 @inner_loop
 def jump_rates(fields: Floats, levels: int, temperature: float, out: Floats) -> None:
     """out[a, UP or DOWN] = exp(−(h(a±1) − h(a)) / 2T) / Z, where Z makes them sum to 1.
 
-    Exponents are taken from the steepest drop, so none is positive and T = 0 is their limit.
+    The last axis of both arrays is four sites. Exponents are taken from the steepest drop, so none
+    is positive, and T = 0 is their limit.
     """
-    steepest = 0.0
+    steepest, total, tie = splat(0.0), splat(0.0), splat(TIE)
+    coldness = splat(0.5 / max(temperature, 1e-100))
     for level in range(levels):
-        steepest = max(steepest, abs(fields[(level + 1) % levels] - fields[level]))
-    least, total = _boltzmann(2 * steepest, temperature), 0.0
+        rise = load(fields, (level + 1) % levels * WIDTH) - load(fields, level * WIDTH)
+        steepest = larger(steepest, magnitude(rise))
     for level in range(levels):
         above = (level + 1) % levels
-        rise = fields[above] - fields[level]
-        downhill = _boltzmann(steepest - abs(rise), temperature)
-        # The two directions multiply to `least`, which saves an exponential until it underflows.
-        uphill = (
-            least / downhill if least > 1e-290 else _boltzmann(steepest + abs(rise), temperature)
-        )
-        out[level, UP] = uphill if rise > 0 else downhill
-        out[above, DOWN] = downhill if rise > 0 else uphill
-        total += uphill + downhill
-    scale = 1 / total
-    for level in range(levels):
-        out[level, UP] *= scale
-        out[level, DOWN] *= scale
+        rise = load(fields, above * WIDTH) - load(fields, level * WIDTH)
+        up = decay(zero_unless_above(steepest + rise, tie) * coldness)
+        down = decay(zero_unless_above(steepest - rise, tie) * coldness)
+        store(out, (2 * level + UP) * WIDTH, up)
+        store(out, (2 * above + DOWN) * WIDTH, down)
+        total = total + up + down
+    scale = splat(1.0) / total
+    for jump in range(2 * levels):
+        store(out, jump * WIDTH, load(out, jump * WIDTH) * scale)
 
 
 @compiled
@@ -75,8 +63,8 @@ def _tabulate(
     matches: Array, duals: Array, temperature: float, rates: Floats, energy: Floats
 ) -> None:
     sites, levels, patterns = matches.shape
-    sums, pulls = np.empty(patterns), np.empty(patterns)
-    fields, local, held = np.empty(levels), np.empty((levels, 2)), np.empty(sites, np.int64)
+    sums, held = np.empty(patterns), np.empty(sites, np.int64)
+    fields, local = np.empty((levels, WIDTH)), np.empty((levels, 2, WIDTH))
     for state in range(len(energy)):
         sums[:], rest = 0.0, state
         for site in range(sites):
@@ -86,13 +74,13 @@ def _tabulate(
         for site in range(sites):
             # A site's rates do not depend on its own level, so level 0 fills in all of them.
             if held[site] == 0:
-                fields_from_others(matches, duals, sums, site, 0, pulls, fields)
+                fields_from_others(matches, duals, sums, site, 0, fields)
                 jump_rates(fields, levels, temperature, local)
                 for level in range(levels):
                     other = state + level * levels**site
-                    rates[site, UP, other] = local[level, UP]
-                    rates[site, DOWN, other] = local[level, DOWN]
-                    energy[other] += fields[level] / 2
+                    rates[site, UP, other] = local[level, UP, 0]
+                    rates[site, DOWN, other] = local[level, DOWN, 0]
+                    energy[other] += fields[level, 0] / 2
 
 
 def rate_table(network: PottsNetwork) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qrecall.reservoirs.arrays import Complexes, Floats
-from qrecall.reservoirs.jit import compiled, inner_loop
+from qrecall.reservoirs.jit import compiled, copy, dot, inner_loop
 from qrecall.reservoirs.lanes import item
 from qrecall.reservoirs.potts.basis import neighbours, require_states
 from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
@@ -53,8 +53,9 @@ def _drift(
     """Evolve without a jump by a Taylor series, normalize, and leave the probabilities."""
     steps = max(1, math.ceil(time * reach / _STEP_REACH))
     for _ in range(steps):
-        work[0], order, size = state, 0, time
-        while size > 0 if order == 0 else size > _TERM_TOLERANCE**2:
+        copy(state, work[0])
+        order, size = 0, np.inf if time > 0 else 0.0
+        while size > _TERM_TOLERANCE**2:
             order += 1
             size = _next_term(
                 tables, time / steps / order, work[1 - order % 2], work[order % 2], state
@@ -63,8 +64,10 @@ def _drift(
         for index in range(len(state)):
             weights[index] = state[index].real ** 2 + state[index].imag ** 2
             norm += weights[index]
-        weights *= 1 / norm
-        state *= 1 / math.sqrt(norm)
+        scale = 1 / math.sqrt(norm)
+        for index in range(len(state)):
+            weights[index] *= scale**2
+            state[index] *= scale
 
 
 @inner_loop
@@ -79,6 +82,24 @@ def _by_level(weights: Floats, factors: Floats, stride: int, out: Floats) -> Non
             out[level] += total
 
 
+@inner_loop
+def _move(
+    rates: Floats, stride: int, levels: int, level: int, shift: int, state: Complexes
+) -> None:
+    """Apply √w |level + shift⟩⟨level| to one site, and normalize."""
+    norm = 0.0
+    for start in range(0, len(state), stride * levels):
+        for index in range(start, start + stride):
+            source = index + level * stride
+            amplitude = math.sqrt(rates[source]) * state[source]
+            norm += amplitude.real**2 + amplitude.imag**2
+            for other in range(levels):
+                state[index + other * stride] = 0
+            state[index + (level + shift) % levels * stride] = amplitude
+    for index in range(len(state)):
+        state[index] *= norm**-0.5
+
+
 @compiled
 def _jump(rates: Floats, levels: int, threshold: float, weights: Floats, state: Complexes) -> None:
     """Apply the jump operator at which the running sum of their rates passes the threshold."""
@@ -90,11 +111,7 @@ def _jump(rates: Floats, levels: int, threshold: float, weights: Floats, state: 
             for level in range(levels):
                 threshold -= shares[level]
                 if threshold < 0:
-                    target = (level + 1 - 2 * sign) % levels
-                    amplitudes = np.sqrt(rates[site, sign] / shares[level])
-                    moved = (amplitudes * state).reshape(-1, levels, stride)[:, level]
-                    state[:] = 0
-                    state.reshape(-1, levels, stride)[:, target] = moved
+                    _move(rates[site, sign], stride, levels, level, 1 - 2 * sign, state)
                     return
 
 
@@ -119,11 +136,11 @@ def _follow(
         while candidate < time:
             _drift(tables, reach, candidate - now, state, work, weights)
             threshold = rng.random() * ceiling
-            if threshold < weights @ decay:
+            if threshold < dot(weights, decay):
                 _jump(rates, levels, threshold, weights, state)
             now, candidate = candidate, candidate + rng.exponential(1 / ceiling)
         _drift(tables, reach, time - now, state, work, weights)
-        now, energy[index] = time, weights @ energies
+        now, energy[index] = time, dot(weights, energies)
         for site in range(sites):
             _by_level(weights, ones, levels**site, populations[index, site])
 

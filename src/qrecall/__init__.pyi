@@ -24,7 +24,16 @@ from .reservoirs.state import State as State
 from .tasks.ensemble import Ensemble as Ensemble
 from .tasks.memory import memory_capacity as memory_capacity
 from .tasks.plots import plot_memory as plot_memory
+from .tasks.potts.memory import AssociativeMemory as AssociativeMemory
+from .tasks.potts.memory import Recall as Recall
 from .tasks.potts.phases import phase_diagram as phase_diagram
+from .tasks.potts.plots import plot_evolution as plot_evolution
+from .tasks.potts.plots import plot_phases as plot_phases
+from .tasks.potts.plots import plot_recall as plot_recall
+from .tasks.potts.plots import plot_retrieval as plot_retrieval
+from .tasks.potts.retrieval import retrieval_curve as retrieval_curve
+from .tasks.potts.retrieval import storage_capacity as storage_capacity
+from .tasks.potts.samples import sample_images as sample_images
 from .tasks.storage import load_results as load_results
 from .tasks.storage import save_results as save_results
 

@@ -16,7 +16,7 @@ from qrecall.reservoirs.potts.generator import to_real
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.resources import TooLargeError, single_threaded_blas, worker_count
 
-PHASES = ("retrieval", "paramagnet", "limit_cycle", "negative")
+PHASES = ("retrieval", "paramagnet", "limit_cycle")
 MOST_CLASSES = 3**6
 ZERO_OVERLAP = 1e-6
 
@@ -42,7 +42,7 @@ def phase_diagram(
     Returns:
         By (temperature, drive): whether each of `retrieval`, `paramagnet`, `limit_cycle` and
         `negative` (a fixed point with no positive overlap) was found, and whether any start stayed
-        `undecided`; `phase`, the same as text; the best retrieval `overlap`; and, for the widest
+        `undecided`; `phase`, the first three as text; the best retrieval `overlap`; and, for the widest
         cycle, its `amplitude` (half the swing), `frequency` (cycles in unit time), `cycle_minimum`,
         `cycle_maximum`, and the `correlation` of its two widest overlaps.
 
@@ -124,7 +124,7 @@ def survey(network: PottsNetwork, starts: list[Floats], longest: float) -> dict[
     undecided = any(end.kind == "undecided" for end in ends)
     names = [name.replace("_", " ") for name in PHASES if found[name]]
     return {
-        "phase": "undecided" if undecided else " + ".join(names),
+        "phase": "undecided" if undecided else " + ".join(names) or "negative",
         **found,
         "undecided": undecided,
         "overlap": max(retrieved, default=np.nan),

@@ -7,9 +7,11 @@ import typer
 import qrecall
 from qrecall.cli.memory import memory
 from qrecall.cli.output import reporting_errors
+from qrecall.cli.phases import phases
+from qrecall.cli.recall import recall
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (memory,):
+for command in (memory, recall, phases):
     app.command()(reporting_errors(command))
 
 

@@ -83,6 +83,20 @@ def integers(name: str, text: str) -> list[int]:
     return values
 
 
+def reals(name: str, text: str) -> list[float]:
+    """Values with commas, or evenly spaced ones as in "0:2:21"."""
+    try:
+        if ":" not in text:
+            return [float(part) for part in text.split(",")]
+        first, last, count = text.split(":")
+        if 1 < int(count) <= MOST_LISTED:
+            step = (float(last) - float(first)) / (int(count) - 1)
+            return [round(float(first) + k * step, 12) for k in range(int(count))]
+    except ValueError:
+        pass
+    raise ValueError(f"{name} must be values as in 0.5,1 or FIRST:LAST:COUNT; got {text!r}")
+
+
 def method_from(
     name: MethodName, order: int | None, steps: int | None, tolerance: float | None, fuse: bool
 ) -> Method:

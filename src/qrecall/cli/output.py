@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, wraps
@@ -77,7 +78,7 @@ class Outputs:
     ) -> None:
         from qrecall.tasks.storage import RESULT_SUFFIXES, checked_output
 
-        for source in filter(None, inputs):
+        for source in (path for path in inputs if path and os.path.exists(path)):
             if any(path and path.exists() and path.samefile(source) for path in (plot, out)):
                 raise ValueError(f"{source} is an input, and is never overwritten: name a new file")
         try:

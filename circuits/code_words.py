@@ -1,0 +1,65 @@
+"""Real rotations among the code words of a few sites, which keep the unused words empty."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.multiplexing import multiplexed_ry
+from qrecall.reservoirs.arrays import Floats
+
+
+def rotate_states(
+    circuit: QuantumCircuit, encoding: Encoding, states: Sequence[int], rotation: Floats
+) -> None:
+    """Apply a rotation matrix to these states, whose neighbours differ by one level on site 0."""
+    words = encoding.code_words[list(states)].tolist()
+    for k, angle in reversed(list(_givens(rotation))):
+        _rotate_words(circuit, encoding, words[k], words[k + 1], angle)
+
+
+def _givens(rotation: Floats) -> Iterator[tuple[int, float]]:
+    """Rotations of rows k and k + 1 whose product, left to right, is this rotation matrix."""
+    remaining = rotation.copy()
+    for column in range(len(remaining) - 1):
+        for k in reversed(range(column, len(remaining) - 1)):
+            angle = math.atan2(remaining[k + 1, column], remaining[k, column])
+            cos, sin = math.cos(angle), math.sin(angle)
+            remaining[k : k + 2] = [[cos, sin], [-sin, cos]] @ remaining[k : k + 2]
+            yield k, angle
+
+
+def _rotate_words(
+    circuit: QuantumCircuit, encoding: Encoding, source: int, target: int, angle: float
+) -> None:
+    """|source⟩ → cos|source⟩ + sin|target⟩, for code words that differ in qubit 0."""
+    flipped, controls, pattern = _isolate(encoding, source, target)
+    angles = np.zeros(2 ** len(controls))
+    angles[pattern] = -2 * angle if source & 1 else 2 * angle
+    for qubit in flipped:
+        circuit.cx(0, qubit)
+    multiplexed_ry(circuit, angles, controls, 0)
+    for qubit in flipped:
+        circuit.cx(0, qubit)
+
+
+@cache
+def _isolate(encoding: Encoding, source: int, target: int) -> tuple[list[int], list[int], int]:
+    """Qubits to flip so that two words differ in qubit 0 alone, and few that single them out.
+
+    Unused code words are empty, so the controls need not tell them from the two.
+    """
+    words = encoding.code_words
+    flips = (source ^ target) & ~1
+    folded = np.where(words & 1, words ^ flips, words)
+    wanted = target if source & 1 else source
+    needed = 2**encoding.qubits - 2
+    for qubit in range(1, encoding.qubits):
+        fewer = needed & ~(1 << qubit)
+        if np.count_nonzero((folded ^ wanted) & fewer == 0) == 2:
+            needed = fewer
+    flipped, controls = ([q for q in range(encoding.qubits) if m >> q & 1] for m in (flips, needed))
+    return flipped, controls, sum((wanted >> q & 1) << k for k, q in enumerate(controls))

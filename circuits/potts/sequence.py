@@ -1,0 +1,27 @@
+"""A network's run as one circuit of gates and resets."""
+
+from collections.abc import Iterator
+
+from qiskit import QuantumCircuit
+
+from qrecall.circuits.potts.gates import NetworkGates
+from qrecall.circuits.step import require_gates
+from qrecall.reservoirs.arrays import Complexes
+
+
+def circuits_by_time(gates: NetworkGates, start: Complexes) -> Iterator[QuantumCircuit]:
+    """For each time of the run, the circuit from the cue to that time."""
+    steps = {stretch: gates.once(stretch) for stretch in set(gates.stretches)}
+    require_gates(
+        sum(
+            (len(gates.stretches) - index) * stretch.repetitions * len(steps[stretch])
+            for index, stretch in enumerate(gates.stretches)
+        ),
+        "pass earlier or fewer times, fewer sites, or a larger tolerance",
+    )
+    circuit = QuantumCircuit(gates.qubits, name="potts", metadata=gates.formula._asdict())
+    circuit.compose(gates.cue(start), inplace=True)
+    for stretch in gates.stretches:
+        for _ in range(stretch.repetitions):
+            circuit.compose(steps[stretch], inplace=True, copy=False)
+        yield circuit.copy()

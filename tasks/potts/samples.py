@@ -1,0 +1,55 @@
+"""Patterns to store: drawn here, or read from people's files."""
+
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Floats
+from qrecall.tasks.tables import read_text
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+
+
+def sample_images(side: int = 24) -> dict[str, Floats]:
+    """Six pictures in black (0), grey (0.5) and white (1), on the same white ground.
+
+    >>> sample_images()["ring"].shape
+    (24, 24)
+    """
+    y, x = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    radius, square = np.hypot(x, y), np.maximum(abs(x), abs(y))
+    eyes = np.hypot(abs(x) - 0.35, y + 0.3) < 0.17
+    mouth = (abs(radius - 0.5) < 0.09) & (y > 0.2)
+    walls = (abs(x) < 0.65) & (y > 0) & (y < 0.9)
+    black_and_grey = {
+        "ring": (abs(radius - 0.7) < 0.18, radius < 0.3),
+        "cross": ((np.minimum(abs(x), abs(y)) < 0.2) & (square < 0.9), abs(abs(x) - abs(y)) < 0.15),
+        "face": (eyes | mouth, radius < 0.9),
+        "house": ((y < 0) & (abs(x) < y + 0.9) | walls & (abs(x) < 0.2) & (y > 0.35), walls),
+        "waves": (np.sin(6 * y + np.sin(5 * x)) > 0.6, np.sin(6 * y + np.sin(5 * x)) < -0.7),
+        "diamond": (abs(abs(x) + abs(y) - 0.8) < 0.14, (abs(x) + abs(y) < 0.8) & (x * y > 0)),
+    }
+    return {name: np.select(parts, [0.0, 0.5], 1.0) for name, parts in black_and_grey.items()}
+
+
+def read_image(path: Path) -> Floats:
+    """Greys from 0 to 1, with NaN where the image is transparent."""
+    from PIL import Image, ImageOps
+
+    with Image.open(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):
+            return np.asarray(upright) / 65535
+        grey, alpha = np.moveaxis(np.asarray(upright.convert("RGBA").convert("LA")) / 255, -1, 0)
+    return np.where(alpha < 0.5, np.nan, grey)
+
+
+def composed(text: str) -> str:
+    """With an accented letter as one character, however it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
+def read_strings(path: Path) -> list[str]:
+    """One pattern a line, without blank lines or trailing spaces."""
+    return [line.rstrip() for line in composed(read_text(path)).splitlines() if line.strip()]
