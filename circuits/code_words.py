@@ -1,14 +1,15 @@
 """Real rotations among the code words of a few sites, which keep the unused words empty."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.multiplexing import multiplexed_ry
+from qrecall.circuits.givens import neighbour_rotations
+from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
 from qrecall.reservoirs.arrays import Floats
 
 
@@ -17,19 +18,9 @@ def rotate_states(
 ) -> None:
     """Apply a rotation matrix to these states, whose neighbours differ by one level on site 0."""
     words = encoding.code_words[list(states)].tolist()
-    for k, angle in reversed(list(_givens(rotation))):
+    for k, block in reversed(neighbour_rotations(rotation)[0]):
+        angle = math.atan2(block[1, 0], block[0, 0])
         _rotate_words(circuit, encoding, words[k], words[k + 1], angle)
-
-
-def _givens(rotation: Floats) -> Iterator[tuple[int, float]]:
-    """Rotations of rows k and k + 1 whose product, left to right, is this rotation matrix."""
-    remaining = rotation.copy()
-    for column in range(len(remaining) - 1):
-        for k in reversed(range(column, len(remaining) - 1)):
-            angle = math.atan2(remaining[k + 1, column], remaining[k, column])
-            cos, sin = math.cos(angle), math.sin(angle)
-            remaining[k : k + 2] = [[cos, sin], [-sin, cos]] @ remaining[k : k + 2]
-            yield k, angle
 
 
 def _rotate_words(
@@ -63,3 +54,18 @@ def _isolate(encoding: Encoding, source: int, target: int) -> tuple[list[int], l
             needed = fewer
     flipped, controls = ([q for q in range(encoding.qubits) if m >> q & 1] for m in (flips, needed))
     return flipped, controls, sum((wanted >> q & 1) << k for k, q in enumerate(controls))
+
+
+def evolve_blocks(
+    encoding: Encoding, hamiltonian: Floats, blocks: Sequence[Sequence[int]], time: float
+) -> QuantumCircuit:
+    """exp(−iHt) for a real H within these blocks: to its eigenbasis, phases, and back."""
+    circuit, phases = QuantumCircuit(encoding.qubits), np.zeros(2**encoding.qubits)
+    for states in blocks:
+        energies, modes = np.linalg.eigh(hamiltonian[np.ix_(states, states)])
+        modes[:, 0] *= np.sign(np.linalg.det(modes))
+        rotate_states(circuit, encoding, states, modes)
+        phases[encoding.code_words[list(states)]] = -time * energies
+    whole = circuit.inverse()
+    diagonal_phases(whole, phases, range(encoding.qubits))
+    return whole.compose(circuit)

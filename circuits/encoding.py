@@ -12,6 +12,8 @@ from qiskit.circuit import ParameterExpression
 
 from qrecall.reservoirs.arrays import Complexes, Integers
 from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.observables import ObservableSet
+from qrecall.reservoirs.operators import Operator
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Encoding:
     def qubits(self) -> int:
         return self.sites * self.width
 
+    @property
+    def is_full(self) -> bool:
+        """Whether every code word is in use."""
+        return self.levels == 2**self.width
+
     def qubits_of(self, *sites: int) -> list[int]:
         return [site * self.width + bit for site in sites for bit in range(self.width)]
 
@@ -62,6 +69,15 @@ class Encoding:
 
     def decode(self, matrix: Complexes) -> Complexes:
         return matrix[np.ix_(self.code_words, self.code_words)]
+
+    def on_qubits(self, observables: ObservableSet) -> ObservableSet:
+        """For sites of 2**width levels: noise can fill an unused word, which reads as its level."""
+        if self.is_full or all(isinstance(each, Operator) for each in observables.operators):
+            return observables
+        operators = (
+            o if isinstance(o, Operator) else self.encode(o) for o in observables.operators
+        )
+        return ObservableSet(observables.names, tuple(operators))
 
     def load(self, circuit: QuantumCircuit, occupations: Integers) -> None:
         """Take qubits in |0⟩ to these occupations."""

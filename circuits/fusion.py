@@ -1,22 +1,27 @@
 """A step's gates multiplied out, so that Aer applies few matrices instead of many gates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
-from qrecall.circuits.step import Step
+from qrecall.circuits.blocks import Blocks
+from qrecall.circuits.simulator import superoperator
+from qrecall.circuits.step import Piece, Step
 from qrecall.reservoirs.arrays import Array, Complexes, dagger
 
 _PASS_COST = 8
 """What one pass over the density matrix costs, in units of a matrix's side."""
 
 
-def piece_matrices(step: Step) -> list[Complexes]:
+def piece_matrices(pieces: Sequence[Piece]) -> list[Complexes]:
     """Each piece's matrix, from its gates."""
-    circuits = {id(piece.circuit): piece.circuit for piece in step.pieces}
+    circuits = {id(piece.circuit): piece.circuit for piece in pieces}
     matrices = {key: Operator(circuit).data for key, circuit in circuits.items()}
-    return [matrices[id(piece.circuit)] for piece in step.pieces]
+    return [matrices[id(piece.circuit)] for piece in pieces]
 
 
 def reunitarized(matrix: Array) -> Array:
@@ -27,7 +32,7 @@ def reunitarized(matrix: Array) -> Array:
 def fused_circuit(step: Step) -> QuantumCircuit:
     """One unitary for the whole evolution, or one for each piece where that costs Aer less."""
     count = step.encoding.qubits
-    matrices = piece_matrices(step)
+    matrices = piece_matrices(step.pieces)
     targets = [step.encoding.qubits_of(*piece.sites) for piece in step.pieces]
     if step.repetitions * sum(len(matrix) + _PASS_COST for matrix in matrices) < 2**count:
         circuit = QuantumCircuit(count)
@@ -43,4 +48,15 @@ def fused_circuit(step: Step) -> QuantumCircuit:
         whole, count = np.kron(np.eye(2), whole), 5
     circuit = QuantumCircuit(count)
     circuit.append(UnitaryGate(whole, check_input=False), range(count))
+    return circuit
+
+
+def fused_channel(blocks: Blocks, threads: int) -> QuantumCircuit | None:
+    """A noisy evolution as one superoperator, or None where its gates cost Aer less."""
+    count, gates = blocks.qubits, blocks.repetitions * len(blocks.evolve)
+    if count > 5 or 4**count > _PASS_COST * gates:
+        return None
+    channel = np.linalg.matrix_power(superoperator(blocks.evolve, threads), blocks.repetitions)
+    circuit = QuantumCircuit(count)
+    circuit.append(Instruction("superop", count, 0, [channel]), range(count))
     return circuit

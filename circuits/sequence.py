@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qrecall.circuits.blocks import Blocks, opening
 from qrecall.circuits.encoding import Encoding, input_angle
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
@@ -33,11 +34,12 @@ def to_circuit(
         initial: A reservoir's occupations to start from. The vacuum by default.
         time: How long a network evolves. Its circuit has two ancillas after the sites' qubits.
 
-    The circuit's `metadata` holds what the synthesis chose, and its "error".
+    The circuit's `metadata` holds what the synthesis chose, and its "error". A reservoir
+    with a `measurement` records its outcomes, step after step.
 
     >>> reservoir = Reservoir("qubit", [[0, 1], [1, 0]])
-    >>> dict(to_circuit(reservoir, [0.2, 0.9]).count_ops())
-    {'reset': 2, 'ry': 2, 'rxx': 2, 'ryy': 2}
+    >>> to_circuit(reservoir, [0.2, 0.9]).count_ops()["cx"]
+    4
     """
     synthesis = checked_synthesis(Trotter() if synthesis is None else synthesis)
     if isinstance(model, PottsNetwork):
@@ -54,18 +56,18 @@ def to_circuit(
 def _reservoir_circuit(
     reservoir: Reservoir, inputs: ArrayLike, synthesis: Synthesis, initial: ArrayLike | None
 ) -> QuantumCircuit:
-    encoding, values = Encoding.of(reservoir), checked_inputs(inputs)
+    Encoding.of(reservoir)
+    values = checked_inputs(inputs)
     occupations = checked_occupations(space_of(reservoir), initial)
     step = synthesis.step(reservoir)
-    require_gates(
-        len(values) * (2 + reservoir.virtual_nodes * step.gate_count),
-        "pass fewer inputs, or a synthesis with a larger tolerance",
-    )
-    evolution = step.circuit()
-    circuit = QuantumCircuit(encoding.qubits, name="reservoir", metadata=dict(step.details))
-    encoding.load(circuit, occupations)
-    for u in values:
-        encoding.inject(circuit, input_angle(u), reservoir.excitation)
-        for _ in range(reservoir.virtual_nodes):
-            circuit.compose(evolution, inplace=True, copy=False)
+    blocks, nodes = Blocks.of(reservoir, step), reservoir.virtual_nodes
+    advice = "pass fewer inputs, or a synthesis with a larger tolerance"
+    require_gates(len(values) * blocks.step_size(nodes), advice)
+    bits = len(values) * blocks.between.num_clbits
+    circuit = QuantumCircuit(blocks.qubits, bits, name="reservoir", metadata=dict(step.details))
+    circuit.compose(opening(step, occupations, blocks.qubits), inplace=True)
+    for index, u in enumerate(values):
+        blocks.feed(circuit, input_angle(u), nodes)
+        blocks.measure(circuit, index)
+    circuit.compose(blocks.leave, inplace=True)
     return circuit

@@ -1,13 +1,14 @@
-"""Aer's density-matrix simulator, set up so that one shot is the exact average."""
+"""Aer's simulators, set up so that one shot is the exact average."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 from qiskit.quantum_info import DensityMatrix
 from qiskit_aer import AerSimulator
-from qiskit_aer.library import SaveDensityMatrix
+from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp
 
 from qrecall.reservoirs.arrays import Complexes
 
@@ -16,16 +17,20 @@ class Recording:
     """A circuit that starts from a density matrix and saves others on the way."""
 
     def __init__(self, qubits: int, start: Complexes) -> None:
-        """`start` is on the lowest qubits; the others start in |0⟩."""
         self.circuit = QuantumCircuit(qubits)
         self._saves = 0
-        padded = np.zeros((2**qubits,) * 2, complex)
-        padded[: len(start), : len(start)] = start / start.trace().real
+        self.load(start)
+
+    def load(self, matrix: Complexes) -> None:
+        """Set the state of the lowest qubits, and the others to |0⟩."""
+        count = self.circuit.num_qubits
+        padded = np.zeros((2**count,) * 2, complex)
+        padded[: len(matrix), : len(matrix)] = matrix / matrix.trace().real
         # Aer's own SetDensityMatrix diagonalizes the state to check it, a minute at 12 qubits.
-        load = Instruction("set_density_matrix", qubits, 0, [DensityMatrix(padded)])
+        load = Instruction("set_density_matrix", count, 0, [DensityMatrix(padded)])
         self.extend([CircuitInstruction(load, self.circuit.qubits)])
 
-    def extend(self, instructions: Sequence[CircuitInstruction]) -> None:
+    def extend(self, instructions: Iterable[CircuitInstruction]) -> None:
         """Append instructions that are already on this circuit's qubits, without copying them."""
         for instruction in instructions:
             self.circuit._append(instruction)
@@ -38,16 +43,24 @@ class Recording:
 
     def run(self, threads: int) -> list[Complexes]:
         """The saved states, in order. A recording runs once."""
-        simulator = AerSimulator(
-            method="density_matrix",
-            enable_truncation=False,
-            fusion_enable=False,
-            max_parallel_threads=threads,
-        )
-        result = simulator.run(self.circuit, shots=1).result()
-        if not result.success:
-            raise RuntimeError(f"Aer could not run the circuit: {result.status}")
-        saved = result.data(0)
+        saved = _run(self.circuit, "density_matrix", threads)
         # A circuit refers to itself, so its instructions would wait for the garbage collector.
         self.circuit.clear()
         return [saved[str(index)].data for index in range(self._saves)]
+
+
+def superoperator(circuit: QuantumCircuit, threads: int) -> Complexes:
+    """The circuit's channel, as a matrix on density matrices flattened column by column."""
+    saving = circuit.copy()
+    saving.append(SaveSuperOp(circuit.num_qubits, label="channel"), saving.qubits)
+    return np.asarray(_run(saving, "superop", threads)["channel"].data)
+
+
+def _run(circuit: QuantumCircuit, method: str, threads: int) -> Mapping[str, Any]:
+    simulator = AerSimulator(
+        method=method, enable_truncation=False, fusion_enable=False, max_parallel_threads=threads
+    )
+    result = simulator.run(circuit, shots=1).result()
+    if not result.success:
+        raise RuntimeError(f"Aer could not run the circuit: {result.status}")
+    return result.data(0)

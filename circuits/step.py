@@ -1,12 +1,13 @@
 """One step's gates, as a synthesis hands them to simulators and exporters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.encoding import Encoding
+from qrecall.reservoirs.arrays import Integers
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.resources import TooLargeError
 
@@ -28,18 +29,33 @@ class Step:
     pieces: tuple[Piece, ...]
     repetitions: int
     details: Mapping[str, Any]
+    frame: tuple[Piece, ...] = ()
+    """Leads from the basis that `pieces` work in to the sites' own. It leaves site 0 alone."""
+    conserving: bool = True
+    """Whether every piece keeps the particle number."""
+    prepare: Callable[[Integers], tuple[Piece, ...]] | None = None
+    """A shorter way to given occupations, in the working basis, than to undo the frame."""
 
     @property
     def gate_count(self) -> int:
         return self.repetitions * sum(len(piece.circuit) for piece in self.pieces)
 
-    def circuit(self) -> QuantumCircuit:
-        once, whole = (QuantumCircuit(self.encoding.qubits) for _ in range(2))
-        for circuit, sites in self.pieces:
-            once.compose(circuit, self.encoding.qubits_of(*sites), inplace=True, copy=False)
-        for _ in range(self.repetitions):
-            whole.compose(once, inplace=True, copy=False)
+    @property
+    def two_qubit_gates(self) -> int:
+        return self.repetitions * sum(two_qubit_gates(piece.circuit) for piece in self.pieces)
+
+    def joined(self, pieces: Sequence[Piece], qubits: int | None = None) -> QuantumCircuit:
+        whole = QuantumCircuit(qubits or self.encoding.qubits)
+        for circuit, sites in pieces:
+            whole.compose(circuit, self.encoding.qubits_of(*sites), inplace=True, copy=False)
         return whole
+
+    def circuit(self) -> QuantumCircuit:
+        return self.joined(self.pieces * self.repetitions)
+
+
+def two_qubit_gates(circuit: QuantumCircuit) -> int:
+    return int(circuit.num_nonlocal_gates())
 
 
 @runtime_checkable
@@ -51,7 +67,7 @@ class Synthesis(Protocol):
 
 def checked_synthesis(synthesis: Any) -> Synthesis:
     if isinstance(synthesis, type) or not isinstance(synthesis, Synthesis):
-        raise TypeError(f"synthesis must be one such as Trotter(); got {synthesis!r}")
+        raise TypeError(f"synthesis must be Trotter() or Compact(); got {synthesis!r}")
     return synthesis
 
 

@@ -39,7 +39,9 @@ class Trotter:
 
     def __post_init__(self) -> None:
         if self.order is not None:
-            checks.choice("order", checks.integer("order", self.order), product_formula.ORDERS)
+            checks.choice(
+                "order", checks.integer("order", self.order), sorted(product_formula.SUZUKI)
+            )
         if self.steps is not None:
             checks.integer("steps", self.steps, 1)
         if self.tolerance is not None:
@@ -53,9 +55,10 @@ class Trotter:
     def step(self, reservoir: Reservoir) -> Step:
         encoding = Encoding.of(reservoir)
         tolerance = (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
-        formula = product_formula.choose(reservoir, self.order, self.steps, tolerance)
-        terms = product_formula.terms_of(reservoir.couplings)
-        factors = product_formula.factors(terms, formula.order, reservoir.dt / formula.steps)
+        layers = [(term,) for term in product_formula.terms_of(reservoir.couplings)]
+        scheme = product_formula.Scheme(layers, product_formula.SUZUKI)
+        formula = product_formula.choose(reservoir, scheme, self.order, self.steps, tolerance)
+        factors = scheme.factors(formula.order, reservoir.dt / formula.steps)
         pieces_of = cache(partial(term_pieces, reservoir))
         pieces = tuple(piece for factor in factors for piece in pieces_of(*factor))
         return Step(encoding, pieces, formula.steps // reservoir.virtual_nodes, formula._asdict())

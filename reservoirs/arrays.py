@@ -28,3 +28,13 @@ def propagator(hamiltonian: Array, time: float) -> Complexes:
     """exp(−i H t) of a Hermitian matrix."""
     energies, vectors = np.linalg.eigh(hamiltonian)
     return (vectors * np.exp(-1j * time * energies)) @ dagger(vectors)
+
+
+def to_real(matrix: Complexes) -> Floats:
+    """A Hermitian matrix as the real one of equal norm, Re + Im."""
+    return matrix.real + matrix.imag
+
+
+def to_hermitian(real: Floats) -> Complexes:
+    swapped = real.swapaxes(-1, -2)
+    return (real + swapped) / 2 + 0.5j * (real - swapped)

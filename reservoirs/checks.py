@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,16 @@ def integer_array(name: str, value: Any, minimum: int = 0) -> Integers:
     whole = array.astype(np.int64)
     every(name, whole, whole >= minimum, f"be at least {minimum}")
     return whole
+
+
+def distinct_integers(name: str, value: int | Iterable[int], minimum: int = 0) -> Integers:
+    values = np.atleast_1d(
+        integer_array(name, list(value) if isinstance(value, Iterable) else value, minimum)
+    )
+    vector(name, values)
+    if len(set(values)) < len(values):
+        raise ValueError(f"{name} must not repeat a value; got {values.tolist()}")
+    return values
 
 
 def vector(name: str, array: Array) -> None:

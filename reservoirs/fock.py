@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -35,6 +34,8 @@ class FockSpace:
     statistics: str
     sites: int
     levels: int
+    conserved: bool = True
+    """If False, all states are one block."""
 
     @property
     def most_particles(self) -> int:
@@ -47,6 +48,8 @@ class FockSpace:
     @cached_property
     def block_sizes(self) -> list[int]:
         """How many states hold 0, 1, 2, ... particles, without listing the states."""
+        if not self.conserved:
+            return [self.size]
         counts = np.ones(1, object)
         for _ in range(self.sites):
             counts = np.convolve(counts, np.ones(self.levels, object))[: self.most_particles + 1]
@@ -55,7 +58,7 @@ class FockSpace:
     @cached_property
     def rest(self) -> FockSpace:
         """The sites that an injection leaves alone."""
-        return shared(type(self)(self.statistics, self.sites - 1, self.levels))
+        return shared(replace(self, sites=self.sites - 1))
 
     @cached_property
     def occupations(self) -> Integers:
@@ -72,7 +75,8 @@ class FockSpace:
 
     @cached_property
     def particles(self) -> Integers:
-        return self.occupations.sum(axis=1)
+        """Each state's block."""
+        return self.occupations.sum(axis=1) * self.conserved
 
     @cached_property
     def blocks(self) -> list[Integers]:
@@ -147,6 +151,13 @@ def _join(parts: Iterable[tuple[int, Integers, Integers, Array]]) -> Entries:
 def observable_table(space: FockSpace, observables: ObservableSet) -> Entries:
     """The Hermitian part of each observable, whose expectation value is the feature."""
     parts = []
+    if not observables.operators:
+        # Re((1 − i)·ρ[r, c]) is Re + Im of that entry.
+        side = 1 << (space.levels - 1).bit_length()
+        words = space.occupations @ side ** np.arange(space.sites)
+        row, column = np.divmod(np.arange(space.size**2), space.size)
+        cells = words[row] * side**space.sites + words[column]
+        return _hermitian_part(Entries(cells, column, row, np.full(len(cells), 1 - 1j)))
     for owner, operator in enumerate(observables.operators):
         if isinstance(operator, Operator):
             for word, coefficient in operator.terms or (((), 0j),):
@@ -155,7 +166,11 @@ def observable_table(space: FockSpace, observables: ObservableSet) -> Entries:
         else:
             row, column = np.nonzero(operator)
             parts.append((owner, row, column, operator[row, column]))
-    owners, row, column, value = _join(parts)
+    return _hermitian_part(_join(parts))
+
+
+def _hermitian_part(entries: Entries) -> Entries:
+    owners, row, column, value = entries
     return Entries(
         np.tile(owners, 2),
         np.concatenate([row, column]),
@@ -181,13 +196,18 @@ def _coupling_maps(space: FockSpace) -> list[sparse.csr_array]:
     return maps
 
 
+def block_hamiltonians(space: FockSpace, couplings: Array) -> Iterator[Array]:
+    """H in each particle-number block, indexed [realization, row, column]."""
+    flat = couplings.reshape(len(couplings), -1).T
+    for states, coupling_map in zip(space.blocks, _coupling_maps(space), strict=True):
+        yield (coupling_map @ flat).T.reshape(-1, len(states), len(states))
+
+
 def block_propagators(space: FockSpace, couplings: Array, times: Array) -> list[Complexes]:
     """exp(−iHt) in each particle-number block, indexed [realization, time, row, column]."""
-    flat = couplings.reshape(len(couplings), -1).T
     propagators = []
-    for coupling_map in _coupling_maps(space):
-        size = math.isqrt(coupling_map.shape[0])
-        energies, vectors = np.linalg.eigh((coupling_map @ flat).T.reshape(-1, 1, size, size))
+    for hamiltonians in block_hamiltonians(space, couplings):
+        energies, vectors = np.linalg.eigh(hamiltonians[:, None])
         phases = np.exp(-1j * times[:, None] * energies)
         propagators.append((vectors * phases[..., None, :]) @ dagger(vectors))
     return propagators

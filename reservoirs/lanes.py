@@ -16,8 +16,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.jit import inner_loop
 
 WIDTH = 4
+SPAN = 4 * WIDTH
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _CACHE_LINE = 64
 
@@ -181,3 +183,14 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+
+
+@inner_loop
+def add_span(total: Any, factor: Any, array: Floats, at: int) -> Any:
+    """total + factor · array[at : at + SPAN], in four vectors."""
+    return (
+        add_product(total[0], factor, load(array, at)),
+        add_product(total[1], factor, load(array, at + WIDTH)),
+        add_product(total[2], factor, load(array, at + 2 * WIDTH)),
+        add_product(total[3], factor, load(array, at + 3 * WIDTH)),
+    )

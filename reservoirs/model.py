@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from qrecall.reservoirs import checks, observables
 from qrecall.reservoirs.arrays import Array, frozen
+from qrecall.reservoirs.channels import Channel, Measurement
 from qrecall.reservoirs.couplings import Seed, Topology, random_couplings
 from qrecall.reservoirs.observables import Observables, ObservableSet
 
@@ -30,6 +31,7 @@ class Reservoir:
         levels: The states kept on a boson site (5 means 0 to 4), or None for no cutoff.
         observables: A named set, a dict from names to operators or matrices, or a list of these.
         virtual_nodes: Features are read this many times a step, evenly spaced and ending at `dt`.
+        measurement: Back-action at the end of each step. Features are the averages just before it.
 
     >>> Reservoir("fermion", [[0, 1], [1, 0]]).feature_names
     ('n0', 'hop0_1', 'n1')
@@ -43,6 +45,7 @@ class Reservoir:
     levels: int | None = None
     observables: Observables = "hopping"
     virtual_nodes: int = 1
+    measurement: Measurement | None = None
 
     def __post_init__(self) -> None:
         checks.choice("statistics", self.statistics, get_args(Statistics))
@@ -57,6 +60,28 @@ class Reservoir:
             observables=observables.normalize(self.observables, len(couplings), levels),
             virtual_nodes=checks.integer("virtual_nodes", self.virtual_nodes, 1),
         )
+        if self.measurement is not None:
+            self._check_measurement(self.measurement)
+
+    def _check_measurement(self, measurement: Measurement) -> None:
+        if not isinstance(measurement, Measurement):
+            raise TypeError(f"measurement must be a Measurement; got {measurement!r}")
+        if (last := measurement.chosen(self.sites)[-1]) >= self.sites:
+            raise ValueError(f"measurement must be on sites 0 to {self.sites - 1}; got site {last}")
+        if self.virtual_nodes > 1:
+            raise ValueError(
+                "a measured reservoir is read once a step, when it is measured; got "
+                f"virtual_nodes={self.virtual_nodes}"
+            )
+        if self.levels is None and measurement.strength < 1:
+            raise ValueError("a weak measurement acts on a site's qubits, so it needs levels")
+
+    @property
+    def channel(self) -> Channel:
+        """What acts between a step's last reading and the next injection."""
+        if self.measurement is None:
+            return Channel()
+        return Channel(tuple(self.measurement.chosen(self.sites)), self.measurement.strength)
 
     @classmethod
     def random(

@@ -24,6 +24,12 @@ class ObservableSet:
     operators: tuple[Operator | Array, ...]
 
 
+@lru_cache(maxsize=2)
+def whole_state(qubits: int) -> ObservableSet:
+    """Reads the density matrix of the sites' qubits, as Re ρ + Im ρ. It lists no operators."""
+    return ObservableSet(("",) * 4**qubits, ())
+
+
 def _hopping(pairs: Iterator[tuple[int, int]]) -> _Named:
     for i, j in pairs:
         yield f"n{i}" if i == j else f"hop{i}_{j}", raising(i) * lowering(j)

@@ -55,7 +55,7 @@ def checked_inputs(inputs: ArrayLike) -> Floats:
     return np.ascontiguousarray(values)
 
 
-def checked_method(method: Method | None) -> Method:
+def checked_method(method: object) -> Method:
     if method is None:
         return Exact()
     if isinstance(method, type) or not isinstance(method, Method):

@@ -26,17 +26,22 @@ class State:
     Attributes:
         reduced: The density matrix of every site but site 0, which is all that the next injection
             leaves. For bosons without a cutoff, the matrix of those sites' moments.
+        encoded: After a circuit, the state of its qubits. Noise can fill unused code words;
+            only this matrix holds them, and the others are renormalized without them.
     """
 
     space: FockSpace
     reduced: Complexes = field(repr=False)
     _whole: Callable[[], Complexes] = field(repr=False)
+    encoded: Complexes | None = field(default=None, repr=False)
 
     @classmethod
-    def from_matrix(cls, space: FockSpace, matrix: Complexes) -> State:
+    def from_matrix(
+        cls, space: FockSpace, matrix: Complexes, encoded: Complexes | None = None
+    ) -> State:
         rest, levels = space.rest.size, space.levels
         reduced = np.einsum("aibi->ab", matrix.reshape(rest, levels, rest, levels))
-        return cls(space, reduced.astype(complex), matrix.copy)
+        return cls(space, reduced.astype(complex), matrix.copy, encoded)
 
     def density_matrix(self) -> Complexes:
         """The state of all sites, at index Σ n_i · levels**i. Built on each call."""

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs import checks, readout
+from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.state import Initial
-from qrecall.tasks import readout
 from qrecall.tasks.realizations import Batch, Model, Realizations
 
 FEWEST_TEST_STEPS = 10
@@ -18,16 +17,6 @@ FEWEST_TEST_STEPS = 10
 def default_washout(statistics: str) -> int:
     """The lengths of Llodrà et al.; fermions forget their start most slowly."""
     return 3000 if statistics == "fermion" else 1000
-
-
-def distinct_integers(name: str, value: int | Iterable[int], minimum: int) -> Integers:
-    values = np.atleast_1d(
-        checks.integer_array(name, list(value) if isinstance(value, Iterable) else value, minimum)
-    )
-    checks.vector(name, values)
-    if len(set(values)) < len(values):
-        raise ValueError(f"{name} must not repeat a value; got {values.tolist()}")
-    return values
 
 
 def check_lengths(train: int, test: int, features: int) -> None:
@@ -100,8 +89,8 @@ class MemoryTask:
         workers: int | None = None,
     ) -> None:
         self.realizations = realizations = Realizations(model, method, seed, initial, workers)
-        self._delays = distinct_integers("delays", delays, 0)
-        self._degrees = distinct_integers("degree", degree, 1)
+        self._delays = checks.distinct_integers("delays", delays, 0)
+        self._degrees = checks.distinct_integers("degree", degree, 1)
         self._several_degrees = isinstance(degree, Iterable)
         longest = int(self._delays.max())
         if washout is None:

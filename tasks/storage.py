@@ -1,56 +1,17 @@
 """Labelled results in files: netCDF, which keeps everything, and CSV for spreadsheets."""
 
-import os
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
-import qrecall
+from qrecall.reservoirs.files import PathLike, check_version, checked_output, replacing, stamp
 
 FORMAT_VERSION = 1
 RESULT_SUFFIXES = (".nc", ".csv")
 
 Results = xr.DataArray | xr.Dataset
-PathLike = str | os.PathLike[str]
-
-
-def checked_output(path: PathLike, suffixes: Collection[str], overwrite: bool) -> Path:
-    """A path that can be written without loss. Call it before the work, too."""
-    path = Path(path)
-    if path.suffix.lower() not in suffixes:
-        raise ValueError(f"the file's name must end in one of {', '.join(suffixes)}; got {path}")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"the folder of {path} does not exist: create it first")
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder: name a file")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists: choose another name, or ask to overwrite it")
-    if not os.access(path.parent, os.W_OK):
-        raise PermissionError(f"the folder of {path} is not writable: choose another")
-    return path
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` once it is whole, so that a failure loses nothing."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        scratch = Path(folder, path.name)
-        yield scratch
-        scratch.replace(path)
-
-
-def check_version(found: object, known: int, path: PathLike) -> None:
-    if found is None:
-        raise ValueError(f"{path} has no qrecall format version: it is not a file of this kind")
-    if found != known:
-        raise ValueError(
-            f"{path} has format version {found}, and this release reads version {known}: "
-            "upgrade qrecall"
-        )
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -90,18 +51,17 @@ def save_results(results: Results, path: PathLike, *, overwrite: bool = False) -
     if not isinstance(results, Results):
         raise TypeError(f"results must be a DataArray or a Dataset; got {type(results).__name__}")
     path = checked_output(path, RESULT_SUFFIXES, overwrite)
-    stamp = {"format_version": FORMAT_VERSION, "qrecall_version": qrecall.__version__}
     if isinstance(results, xr.DataArray):
         dataset = results.to_dataset(name=results.name or "value").assign_attrs(single_array=1)
     else:
         dataset = results
     if path.suffix.lower() == ".nc":
         with replacing(path) as scratch:
-            dataset.assign_attrs(stamp).to_netcdf(scratch, engine="scipy")
+            dataset.assign_attrs(stamp(FORMAT_VERSION)).to_netcdf(scratch, engine="scipy")
         return
     table = (dataset if dataset.dims else dataset.expand_dims("row")).to_dataframe().reset_index()
     settings = {name: value for name, value in results.attrs.items() if name not in table}
-    write_csv(table.assign(**{**settings, **stamp}), path)
+    write_csv(table.assign(**{**settings, **stamp(FORMAT_VERSION)}), path)
 
 
 def load_results(path: PathLike) -> Results:

@@ -48,8 +48,8 @@ def _complex_or_none(cell: str) -> complex | None:
         return None
 
 
-def read_matrix(path: Path) -> Array:
-    """A matrix of real or complex numbers, from .npy or from text with optional labels."""
+def read_numbers(path: Path) -> Array:
+    """A table of real or complex numbers, from .npy or from text with optional labels."""
     if path.suffix.lower() == ".npy":
         return np.load(path, allow_pickle=False)
     cells = read_cells(path)
@@ -66,6 +66,11 @@ def read_matrix(path: Path) -> Array:
     for row, column in np.argwhere(body.isna()):
         line, cell = body.index[row], cells.at[body.index[row], body.columns[column]]
         raise ValueError(f"{path}, line {line}: expected a number; got {cell!r}")
-    if body.empty or body.shape[0] != body.shape[1]:
-        raise ValueError(f"{path} must hold a square matrix of numbers; got shape {body.shape}")
     return body.to_numpy(complex)
+
+
+def read_matrix(path: Path) -> Array:
+    matrix = read_numbers(path)
+    if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1]:
+        raise ValueError(f"{path} must hold a square matrix of numbers; got shape {matrix.shape}")
+    return matrix

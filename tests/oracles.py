@@ -44,8 +44,11 @@ def product_formula(reservoir, order, steps, time=None):
     return np.linalg.matrix_power(formula(order, (time or reservoir.dt) / steps), steps)
 
 
-def run(reservoir, inputs, *, observables=None, initial=None, segment=None):
-    """Features and the last density matrix. `segment` evolves from one virtual node to the next."""
+def run(reservoir, inputs, *, observables=None, initial=None, segment=None, channels=()):
+    """Features and the last density matrix.
+
+    `segment` evolves from one virtual node to the next; `channels` are Kraus sets that end a step.
+    """
     a, levels = ladders_of(reservoir), reservoir.levels
     if observables is None:
         pairs = combinations_with_replacement(range(reservoir.sites), 2)
@@ -64,6 +67,8 @@ def run(reservoir, inputs, *, observables=None, initial=None, segment=None):
         for _ in range(reservoir.virtual_nodes):
             rho = segment @ rho @ segment.conj().T
             rows[-1] += [np.sum(observable.T * rho).real for observable in observables]
+        for kraus in channels:
+            rho = sum(k @ rho @ k.conj().T for k in kraus)
     return np.array(rows), rho
 
 

@@ -7,7 +7,7 @@ The values are from the data of Llodrà, Charalambous, Giorgi and Zambrini
 import numpy as np
 
 import qrecall as qr
-from qrecall.tasks import readout
+from qrecall.reservoirs import readout
 
 # fmt: off
 BY_SEED = {

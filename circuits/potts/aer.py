@@ -1,39 +1,49 @@
 """A Potts network on Aer's density-matrix simulator."""
 
-import numpy as np
+from functools import cache
 
-from qrecall.circuits.potts.gates import NetworkGates
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qrecall.circuits.method import CircuitMethod, without_ancillas
+from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.simulator import Recording
-from qrecall.circuits.trotter import Trotter
-from qrecall.reservoirs.potts.basis import marginals, product
+from qrecall.reservoirs.potts.basis import product
 from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.sampling import Observer
 
 _CHUNK_WORK = 2**24
 """Gates times entries of the density matrix in one run of Aer, counting at least 1,024 entries."""
 
 
-def evolve_on_aer(job: Job, trotter: Trotter, channels: bool) -> Evolution:
-    gates = NetworkGates(job, trotter, channels)
-    encoding, network = gates.encoding, job.network
+def evolve_on_aer(job: Job, method: CircuitMethod, channels: bool) -> Evolution:
+    gates = NetworkGates(job, checked_trotter(method.synthesis), channels)
+    noise = method.noise(gates.qubits)
+    repeated = cache(lambda stretch: list((noise or QuantumCircuit.copy)(gates.once(stretch)).data))
+    encoding = gates.encoding
     rho, diagonals = encoding.encode(product(job.start)), []
     total = sum(stretch.repetitions for stretch in gates.stretches)
     for stretch in gates.stretches:
-        once = list(gates.once(stretch).data)
+        once = repeated(stretch)
         chunk = max(1, _CHUNK_WORK // (max(1024, 4**gates.qubits) * max(1, len(once))))
         for start in range(0, stretch.repetitions, chunk):
             count = min(chunk, stretch.repetitions - start)
             recording = Recording(gates.qubits, rho)
             recording.extend([*gates.opening().data, *once * count])
-            recording.save(encoding.qubits)
+            recording.save(encoding.qubits if channels else gates.qubits)
             (rho,) = recording.run(job.threads)
             job.progress(count / total)
-        diagonals.append(rho.diagonal().real.copy())
-    probabilities = np.array(diagonals)[:, encoding.code_words]
+        diagonals.append(without_ancillas(rho, encoding.qubits).diagonal().real.copy())
+    energies = np.zeros(2**encoding.qubits)
+    energies[encoding.code_words] = gates.splitting.energy
     leakage = abs(np.delete(diagonals, encoding.code_words, axis=1)).sum(axis=1).max()
+    populations, energy, errors = Observer(job, energies, 2**encoding.width)(np.array(diagonals))
     return job.result(
-        marginals(probabilities, network.sites, network.levels),
-        probabilities @ gates.splitting.energy,
-        encoding.decode(rho),
+        populations,
+        energy,
+        encoding.decode(without_ancillas(rho, encoding.qubits)),
+        errors,
         **gates.formula._asdict(),
+        **(noise.details if noise else {}),
         leakage=float(leakage),
     )

@@ -12,9 +12,9 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import DiagonalGate, StatePreparation, UnitaryGate
 from qiskit.quantum_info import Kraus, Operator
 
-from qrecall.circuits.code_words import rotate_states
+from qrecall.circuits.code_words import evolve_blocks
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
+from qrecall.circuits.multiplexing import multiplexed_ry
 from qrecall.circuits.trotter import Trotter
 from qrecall.reservoirs.arrays import Complexes, Floats
 from qrecall.reservoirs.potts.basis import require_finite
@@ -103,7 +103,8 @@ class NetworkGates:
     def _build_factor(self, term: Term, time: float) -> QuantumCircuit:
         circuit = QuantumCircuit(self.qubits)
         if not term:
-            drive = self._drive(time)
+            one, q = self.splitting.network.site_hamiltonian, self.encoding.levels
+            drive = evolve_blocks(Encoding(1, q), one, [range(q)], time)
             gate = UnitaryGate(Operator(drive)) if self._channels else drive
             for site in range(self.encoding.sites):
                 circuit.compose(gate, self.encoding.qubits_of(site), inplace=True)
@@ -114,17 +115,6 @@ class NetworkGates:
         (self._jump_by_channels if self._channels else self._jump_by_gates)(
             circuit, angles, site, level
         )
-        return circuit
-
-    def _drive(self, time: float) -> QuantumCircuit:
-        site = Encoding(1, self.encoding.levels)
-        energies, modes = np.linalg.eigh(self.splitting.network.site_hamiltonian)
-        modes[:, 0] *= np.sign(np.linalg.det(modes))
-        circuit, phases = QuantumCircuit(site.width), np.zeros(2**site.width)
-        phases[: site.levels] = -time * energies
-        rotate_states(circuit, site, range(site.levels), modes.T)
-        diagonal_phases(circuit, phases, range(site.width))
-        rotate_states(circuit, site, range(site.levels), modes)
         return circuit
 
     def _jump_by_gates(

@@ -1,6 +1,6 @@
 """A network's run as one circuit of gates and resets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from qiskit import QuantumCircuit
 
@@ -9,9 +9,13 @@ from qrecall.circuits.step import require_gates
 from qrecall.reservoirs.arrays import Complexes
 
 
-def circuits_by_time(gates: NetworkGates, start: Complexes) -> Iterator[QuantumCircuit]:
+def circuits_by_time(
+    gates: NetworkGates,
+    start: Complexes,
+    lower: Callable[[QuantumCircuit], QuantumCircuit] = QuantumCircuit.copy,
+) -> Iterator[QuantumCircuit]:
     """For each time of the run, the circuit from the cue to that time."""
-    steps = {stretch: gates.once(stretch) for stretch in set(gates.stretches)}
+    steps = {stretch: lower(gates.once(stretch)) for stretch in set(gates.stretches)}
     require_gates(
         sum(
             (len(gates.stretches) - index) * stretch.repetitions * len(steps[stretch])
@@ -20,7 +24,7 @@ def circuits_by_time(gates: NetworkGates, start: Complexes) -> Iterator[QuantumC
         "pass earlier or fewer times, fewer sites, or a larger tolerance",
     )
     circuit = QuantumCircuit(gates.qubits, name="potts", metadata=gates.formula._asdict())
-    circuit.compose(gates.cue(start), inplace=True)
+    circuit.compose(lower(gates.cue(start)), inplace=True)
     for stretch in gates.stretches:
         for _ in range(stretch.repetitions):
             circuit.compose(steps[stretch], inplace=True, copy=False)

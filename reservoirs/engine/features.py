@@ -5,7 +5,7 @@ Where observables far outnumber the states, it is cheaper to push the sampled bl
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class _Pair(NamedTuple):
     left: int
     right: int
     observables: sparse.csr_array
-    """Each observable's rectangle, stacked by rows, and doubled for its mirror image."""
+    """Each observable's rectangle as one row, doubled for its mirror image."""
     cells: Integers
     """Which doubles of the flattened complex rectangle of the injected state are sampled."""
     samples: Integers
@@ -90,14 +90,20 @@ class Sampling:
 
     def _stack(self, entries: Entries, left: int, right: int) -> sparse.csr_array:
         rows, columns = self.layout.space.blocks[left], self.layout.space.blocks[right]
-        row = entries.owner * len(rows) + np.searchsorted(rows, entries.row)
-        return sparse.csr_array(
-            (
-                entries.value * (1 + (left != right)),
-                (row, np.searchsorted(columns, entries.column)),
-            ),
-            (self.count * len(rows), len(columns)),
+        cell = np.searchsorted(rows, entries.row) * len(columns) + np.searchsorted(
+            columns, entries.column
         )
+        values, shape = (
+            entries.value * (1 + (left != right)),
+            (self.count, len(rows) * len(columns)),
+        )
+        return sparse.csr_array((values, (entries.owner, cell)), shape)
+
+    @cached_property
+    def _stacked(self) -> list[sparse.csr_array]:
+        """Each pair's rectangles one above the other."""
+        sizes = self.layout.space.block_sizes
+        return [pair.observables.reshape((-1, sizes[pair.right])).tocsr() for pair in self.pairs]
 
     def reader(self, propagators: list[Complexes]) -> Reader:
         """From U's blocks [realization, node, row, column]."""
@@ -116,13 +122,13 @@ class Sampling:
         """[realization, feature, sample]."""
         batch = columns[0].shape[:2]
         table = np.empty((*batch, self.count, self.size))
-        for pair in self.pairs:
+        for pair, stacked in zip(self.pairs, self._stacked, strict=True):
             left, right = dagger(columns[pair.left]), columns[pair.right]
             height, width = left.shape[3], right.shape[3]
             flat = np.moveaxis(right, 2, 0).reshape(right.shape[2], -1)
             chunk = max(1, _TEMPORARY_ENTRIES // (height * flat.shape[1]))
             for first in range(0, self.count, chunk):
-                some = pair.observables
+                some = stacked
                 if chunk < self.count:
                     some = some[first * height : (first + chunk) * height]
                 applied = (some @ flat).reshape(-1, height, *batch, width)
@@ -136,9 +142,7 @@ class Sampling:
 class _PushForward:
     def __init__(self, sampling: Sampling, columns: list[Complexes]) -> None:
         self._pairs, self._columns = sampling.pairs, columns
-        self._readouts = [
-            pair.observables.reshape((sampling.count, -1)).conj().tocsr() for pair in self._pairs
-        ]
+        self._readouts = [pair.observables.conj() for pair in self._pairs]
 
     def __call__(self, index: int, samples: Floats, out: Floats) -> None:
         out[:] = 0

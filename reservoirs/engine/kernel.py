@@ -63,7 +63,10 @@ def mix_kraus(u: float, parts: Floats, kraus: Floats) -> None:
 
 
 @inner_loop
-def mirror_tiles(mirrors: Integers, work: Floats, state: int) -> None:
+def finish_step(mirrors: Integers, coherence: Floats, work: Floats, state: int) -> None:
+    """Apply the channel between steps, if any, and fill in the lower tiles that will be read."""
+    for at in range(0, len(coherence), WIDTH):
+        store(work, state + at, load(work, state + at) * load(coherence, at))
     for pair in range(len(mirrors)):
         upper, lower = state + mirrors[pair, 0], work[state + mirrors[pair, 1] :]
         for i in range(WIDTH):
@@ -90,6 +93,7 @@ def run_steps(
     tiles: Integers,
     terms: Integers,
     mirrors: Integers,
+    coherence: Floats,
     samples: Any,
     parts: Floats,
     kraus: Floats,
@@ -104,5 +108,5 @@ def run_steps(
         if step < len(history):
             sample_injected(inputs[step], samples, work, old, history[step])
         multiply_tiles(tiles, terms, kraus, work, old, new)
-        mirror_tiles(mirrors, work, new)
+        finish_step(mirrors, coherence, work, new)
         old, new = new, old

@@ -106,7 +106,7 @@ class Layout:
         """Where the real part of σ's entry is, by slots. The imaginary part is WIDTH further."""
         return (row // WIDTH * self.panels * WIDTH + column) * COLUMN + row % WIDTH
 
-    def pack(self, reduced: Complexes, out: Floats) -> None:
+    def pack(self, reduced: Array, out: Floats) -> None:
         address = self.address(self.slot[:, None], self.slot)
         out[..., address] = reduced.real
         out[..., address + WIDTH] = reduced.imag
@@ -188,7 +188,7 @@ _shared_layout = lru_cache(maxsize=8)(Layout)
 
 def layout_for(space: FockSpace, excitation: int, reduced: Complexes) -> Layout:
     """The sparsest layout that holds this initial state and all that follows from it."""
-    period = excitation
+    period = excitation if space.conserved else 1
     if period > 1:
         rows, columns = np.nonzero(abs(reduced) > NEGLIGIBLE_COHERENCE)
         gaps = space.rest.particles[rows] - space.rest.particles[columns]

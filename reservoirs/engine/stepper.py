@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qrecall.reservoirs.arrays import Complexes, Floats, dagger
+from qrecall.reservoirs.channels import Channel
 from qrecall.reservoirs.engine import kernel
 from qrecall.reservoirs.engine.features import LARGEST_TABLE, sampling_for
 from qrecall.reservoirs.engine.layout import Layout, layout_for
 from qrecall.reservoirs.engine.program import program_for
+from qrecall.reservoirs.fock import shared
 from qrecall.reservoirs.lanes import aligned_zeros
 from qrecall.reservoirs.method import Progress
 from qrecall.reservoirs.model import Reservoir
@@ -26,9 +29,9 @@ _FEWEST_ROWS = 16
 """Steps read together at least, so that a large table is not fetched again for each."""
 
 
-def checked_memory(reservoir: Reservoir) -> int:
+def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
     """An upper estimate of the engine's bytes. Raises if they do not fit."""
-    what = f"Exact on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.levels}"
+    what = f"{method} on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.levels}"
     if reservoir.levels is None:
         advice = "use fewer sites, or observables of lower order"
     elif reservoir.statistics == "boson":
@@ -56,8 +59,18 @@ class NativeStepper:
         threads: int,
         details: Sequence[Mapping[str, Any]],
     ) -> None:
-        """`propagators` holds U's blocks, [realization, virtual node, row, column]."""
-        self._layout = layout = layout_for(initial.space, model.excitation, initial.reduced)
+        """`propagators` holds U's blocks, [realization, virtual node, row, column].
+
+        One block alone means that the particle number is not conserved.
+        """
+        self._space, self._channel = initial.space, model.channel
+        space = shared(replace(initial.space, conserved=len(propagators) > 1))
+        self._layout = layout = layout_for(space, model.excitation, initial.reduced)
+        self._coherence = aligned_zeros(layout.state_size if self._channel else 0)
+        if self._channel:
+            layout.pack(
+                (1 + 1j) * self._channel.coherence(space.rest.occupations, 1), self._coherence
+            )
         threaded = layout.kraus.size * layout.panels >= _THREADED_WORK
         self._program = program_for(layout, threads if threaded else 1)
         self._sampling = sampling_for(layout, model.observable_set)
@@ -100,6 +113,7 @@ class NativeStepper:
             inputs,
             *self._program.parts[0],
             self._program.mirrors,
+            self._coherence,
             self._sampling.samples,
             self._parts[index],
             self._kraus,
@@ -122,21 +136,25 @@ class NativeStepper:
                 kernel.multiply_tiles(*own, *shared)
                 for job in jobs:
                     job.result()
-                kernel.mirror_tiles(self._program.mirrors, work, new)
+                kernel.finish_step(self._program.mirrors, self._coherence, work, new)
                 self._steps[index] += 1
 
     def state(self, index: int) -> State:
         layout, work = self._layout, self._work[index]
         now, before = (work[start : start + layout.state_size] for start in self._offsets(index))
         blocks = [block[index].copy() for block in self._whole_step]
-        whole = partial(_whole_state, layout, blocks, before.copy(), self._last_inputs[index])
-        return State(layout.space, layout.unpack(now), whole)
+        whole = partial(
+            _whole_state, layout, self._channel, blocks, before.copy(), self._last_inputs[index]
+        )
+        return State(self._space, layout.unpack(now), whole)
 
     def details(self, index: int) -> Mapping[str, Any]:
         return self._details[index]
 
 
-def _whole_state(layout: Layout, blocks: list[Complexes], before: Floats, u: float) -> Complexes:
+def _whole_state(
+    layout: Layout, channel: Channel, blocks: list[Complexes], before: Floats, u: float
+) -> Complexes:
     """The last step again, this time keeping site 0."""
     space = layout.space
     amplitudes = np.zeros(space.levels)
@@ -145,5 +163,6 @@ def _whole_state(layout: Layout, blocks: list[Complexes], before: Floats, u: flo
     for states, block, kept in zip(space.blocks, blocks, layout.injected, strict=True):
         sources = states[kept]
         weights = amplitudes[space.occupations[sources, 0]]
-        kraus[np.ix_(states, layout.rest_of[sources])] = block[:, kept] * weights
-    return kraus @ layout.unpack(before) @ dagger(kraus)
+        np.add.at(kraus, np.ix_(states, layout.rest_of[sources]), block[:, kept] * weights)
+    whole = kraus @ layout.unpack(before) @ dagger(kraus)
+    return whole * channel.coherence(space.occupations) if channel else whole

@@ -166,7 +166,7 @@ class Landscape:
                 return known
         earlier = returns[-2::-1]
         gaps, periods = abs(earlier[:, 1:] - last).max(axis=1), returns[-1, 0] - earlier[:, 0]
-        drift = gaps / np.minimum(periods * self._network.rate, _WINDOW)
+        drift = gaps / np.clip(periods * self._network.rate, STOPPED, _WINDOW)
         if not (drift < CYCLE_DRIFT / 4).any():
             return None
         # The first close return gives the period; later ones are its multiples.

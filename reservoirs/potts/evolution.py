@@ -51,6 +51,8 @@ class Job(NamedTuple):
     threads: int
     progress: Progress
     """Takes the share of the work finished since the last call."""
+    shots: tuple[int, int] | None = None
+    """How many measurements to draw at each time, and their seed."""
 
     def result(
         self,

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Complexes, Floats, Integers
+from qrecall.reservoirs.arrays import Array, Floats, Integers
 from qrecall.reservoirs.jit import inner_loop
 from qrecall.reservoirs.lanes import (
+    SPAN,
     WIDTH,
     add_product,
+    add_span,
     aligned_zeros,
     item,
     load,
@@ -26,30 +28,9 @@ from qrecall.reservoirs.potts.basis import neighbours
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
 from qrecall.reservoirs.potts.rates import rate_table
 
-_SPAN = 4 * WIDTH
-"""Columns that are summed together, in four registers."""
 _BAND = 2 * WIDTH
 """Rows that are transposed together, a cache line's worth."""
 _THREADED_SIZE = 500
-
-
-def to_real(matrix: Complexes) -> Floats:
-    return matrix.real + matrix.imag
-
-
-def to_hermitian(real: Floats) -> Complexes:
-    swapped = real.swapaxes(-1, -2)
-    return (real + swapped) / 2 + 0.5j * (real - swapped)
-
-
-@inner_loop
-def _add(total: Any, factor: Any, array: Floats, at: int) -> Any:
-    return (
-        add_product(total[0], factor, load(array, at)),
-        add_product(total[1], factor, load(array, at + WIDTH)),
-        add_product(total[2], factor, load(array, at + 2 * WIDTH)),
-        add_product(total[3], factor, load(array, at + 3 * WIDTH)),
-    )
 
 
 @inner_loop
@@ -57,7 +38,7 @@ def _add_weighted(
     total: Any, factor: Any, weights: Floats, where: int, array: Floats, at: int
 ) -> Any:
     zero = splat(0.0)
-    scaled = _add((zero, zero, zero, zero), factor, weights, where)
+    scaled = add_span((zero, zero, zero, zero), factor, weights, where)
     return (
         add_product(total[0], scaled[0], load(array, at)),
         add_product(total[1], scaled[1], load(array, at + WIDTH)),
@@ -132,15 +113,15 @@ def _add_row_terms(
     rows, sources, channels, amplitudes, live, decay = tables
     side, count, zero = len(rows), rows.shape[1], splat(0.0)
     for x in range(first, last):
-        for y in range(0, side, _SPAN):
+        for y in range(0, side, SPAN):
             here = x * side + y
-            total = _add((zero, zero, zero, zero), splat(1.0), out, here)
-            total = _add(total, splat(-scale * (item(decay, x) + shift)), source, here)
+            total = add_span((zero, zero, zero, zero), splat(1.0), out, here)
+            total = add_span(total, splat(-scale * (item(decay, x) + shift)), source, here)
             total = _add_weighted(total, splat(-scale), decay, y, source, here)
             for k in range(x * count, (x + 1) * count):
-                total = _add(total, splat(-drive), flipped, item(rows, k) + y)
+                total = add_span(total, splat(-drive), flipped, item(rows, k) + y)
                 channel = item(channels, k)
-                if item(live, (channel + y) // _SPAN):
+                if item(live, (channel + y) // SPAN):
                     factor = splat(scale * item(amplitudes, channel + x))
                     at = item(sources, k) + y
                     total = _add_weighted(total, factor, amplitudes, channel + y, source, at)
@@ -156,7 +137,7 @@ class Generator:
         rates, self.energy = rate_table(network)
         self.size = size = len(self.energy)
         # A spare zero row, which the padding takes as its neighbour.
-        self.side = side = (size // _SPAN + 1) * _SPAN
+        self.side = side = (size // SPAN + 1) * SPAN
         self.fastest_decay = rates.sum(axis=(0, 1)).max()
         self.widest_gap = sites * np.ptp(np.linalg.eigvalsh(network.site_hamiltonian))
         self._drive = network.drive
@@ -177,7 +158,7 @@ class Generator:
             padded(near * side + near - own, size * side),
             padded(channels, 0),
             amplitudes,
-            amplitudes.reshape(-1, _SPAN).max(axis=1),
+            amplitudes.reshape(-1, SPAN).max(axis=1),
             np.pad(rates.sum(axis=(0, 1)) / 2, (0, side - size)),
         )
         self._flipped = self.new()

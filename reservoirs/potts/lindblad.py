@@ -8,11 +8,12 @@ from scipy import special
 from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, gmres
 
-from qrecall.reservoirs.arrays import Complexes, Floats
+from qrecall.reservoirs.arrays import Complexes, Floats, to_hermitian, to_real
 from qrecall.reservoirs.potts.basis import marginals, product, require_states
 from qrecall.reservoirs.potts.evolution import Evolution, Job, checked_network, overlaps_of
-from qrecall.reservoirs.potts.generator import Generator, to_hermitian, to_real
+from qrecall.reservoirs.potts.generator import Generator
 from qrecall.reservoirs.potts.network import PottsNetwork
+from qrecall.reservoirs.potts.sampling import Observer
 from qrecall.reservoirs.resources import (
     memory_limit,
     require_memory,
@@ -88,7 +89,7 @@ def evolve_exactly(job: Job, tolerance: float) -> Evolution:
     _require_room(network, 12)
     generator = Generator(network, job.threads)
     propagator, state = Propagator(generator), generator.new(to_real(product(job.start)))
-    populations, energy = [], []
+    observe, observed = Observer(job, generator.energy, network.levels), []
     now, done = 0.0, 0
     with single_threaded_blas():
         while done < len(times):
@@ -99,12 +100,12 @@ def evolve_exactly(job: Job, tolerance: float) -> Evolution:
             offsets = np.append(times[done:reached], end) - now
             state, diagonals = propagator.advance(state, offsets, tolerance * share)
             if reached > done:
-                populations.append(marginals(diagonals[:-1], network.sites, network.levels))
-                energy.append(diagonals[:-1] @ generator.energy)
+                observed.append(observe(diagonals[:-1]))
             now, done = end, reached
             job.progress(share)
     last = to_hermitian(generator.square(state))
-    return job.result(np.concatenate(populations), np.concatenate(energy), last)
+    populations, energy, errors = map(np.concatenate, zip(*observed, strict=True))
+    return job.result(populations, energy, last, errors)
 
 
 @dataclass(frozen=True, eq=False)

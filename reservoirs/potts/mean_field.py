@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs.arrays import Floats, Integers, to_hermitian, to_real
+from qrecall.reservoirs.potts.basis import require_finite
 from qrecall.reservoirs.potts.evolution import Evolution, Job
 from qrecall.reservoirs.potts.flow import Flow, by_class, in_fours, integrate
-from qrecall.reservoirs.potts.generator import to_hermitian, to_real
 from qrecall.reservoirs.potts.network import PottsNetwork
 
 FIRST_STEP = 0.01
@@ -45,4 +45,13 @@ def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
     for shares in populations:
         matches, duals = (np.einsum("ca,cap->cp", shares, terms) for terms in tables)
         energy.append(network.energy_of_terms(matches, duals, counts))
-    return job.result(populations[:, kind], np.array(energy), last[kind])
+    if not job.shots:
+        return job.result(populations[:, kind], np.array(energy), last[kind])
+    require_finite(network, "Shots")
+    (shots, seed), chances = job.shots, populations.clip(0)
+    chances /= chances.sum(axis=2, keepdims=True)
+    drawn = np.random.default_rng(seed).multinomial(shots, chances[:, kind]) / shots
+    # The sites are independent, so their variances add.
+    mean, square = (np.einsum("tca,cap->tcp", chances, tables[0] ** np.float64(k)) for k in (1, 2))
+    errors = np.sqrt((counts @ (square - mean**2)).clip(0) / shots) / (network.sites * (q - 1))
+    return job.result(drawn, np.array(energy), last[kind], errors)

@@ -23,7 +23,7 @@ class Trajectories:
     def evolve_network(self, job: Job) -> Evolution:
         from qrecall.reservoirs.potts.trajectories import evolve_trajectories
 
-        return evolve_trajectories(job, self.samples, self.seed)
+        return evolve_trajectories(job, *(job.shots or (self.samples, self.seed)))
 
 
 @dataclass(frozen=True)
@@ -69,4 +69,4 @@ class Classical:
         from qrecall.reservoirs.potts.classical import evolve_classically
 
         samples = self.samples or min(max(20_000 // job.network.sites, 4), 1000)
-        return evolve_classically(job, samples, self.seed, self.descent)
+        return evolve_classically(job, *(job.shots or (samples, self.seed)), self.descent)

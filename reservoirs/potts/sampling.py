@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.basis import marginals
+from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
+from qrecall.reservoirs.potts.network import configurations
 
 _GROUPS = 64
 
@@ -54,3 +56,26 @@ def pick(probabilities: Floats, rng: np.random.Generator) -> Array:
     """One index for each row of probabilities."""
     cumulative = probabilities.clip(0).cumsum(axis=1)
     return (cumulative[:, :-1] <= rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
+
+
+class Observer:
+    """Populations, energy and overlap errors from probabilities [time, configuration]."""
+
+    def __init__(self, job: Job, energies: Floats, side: int) -> None:
+        """A site has `side` states. Those past its levels count as 0 in an overlap."""
+        self._network, self._energies, self._side = job.network, energies, side
+        self._shots, seed = job.shots or (0, 0)
+        self._rng = np.random.default_rng(seed)
+
+    def __call__(self, probabilities: Floats) -> tuple[Floats, Floats, Floats]:
+        network, side = self._network, self._side
+        errors = np.zeros((len(probabilities), len(network.patterns)))
+        if self._shots:
+            chances = probabilities.clip(0) / probabilities.clip(0).sum(axis=1, keepdims=True)
+            probabilities = self._rng.multinomial(self._shots, chances) / self._shots
+            held = configurations(network.sites, side)[:, :, None] == np.arange(network.levels)
+            overlaps = overlaps_of(network, held.astype(float))
+            variance = probabilities @ overlaps**2 - (probabilities @ overlaps) ** 2
+            errors = np.sqrt(variance.clip(0) / max(1, self._shots - 1))
+        populations = marginals(probabilities, network.sites, side)[..., : network.levels]
+        return populations, probabilities @ self._energies, errors

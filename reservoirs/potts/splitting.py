@@ -18,7 +18,7 @@ from qrecall.reservoirs.potts.basis import marginals, product
 from qrecall.reservoirs.potts.evolution import Job, overlaps_of
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
 from qrecall.reservoirs.potts.rates import DOWN, UP, rate_table
-from qrecall.reservoirs.product_formula import Formula, Term, factors, fewest_steps
+from qrecall.reservoirs.product_formula import SUZUKI, Formula, Term, factors, fewest_steps
 
 MOST_STEPS = 10**5
 """Over a whole run."""
@@ -50,7 +50,9 @@ class Splitting:
         # Rounded, so that evenly spaced times give equal stretches, which share their gates.
         for gap in np.diff(times, prepend=0).round(13).tolist():
             count = math.ceil(gap * steps - 1e-9)
-            yield Stretch(tuple(factors(self._terms, order, gap / count) if count else ()), count)
+            yield Stretch(
+                tuple(factors(self._terms, SUZUKI[order], gap / count) if count else ()), count
+            )
 
     def jump_angles(self, site: int, level: int, time: float) -> Floats:
         """For each configuration, the angle whose sine is the amplitude of the jump."""
@@ -96,7 +98,7 @@ class Splitting:
                 f"a run takes at most {MOST_STEPS:,} Trotter steps; got {steps or 1} in unit time "
                 f"up to time {times[-1]:g}: pass fewer steps or an earlier time"
             )
-        exact = Exact(1e-11).evolve_network(job._replace(progress=no_progress)).overlaps
+        exact = Exact(1e-11).evolve_network(job._replace(progress=no_progress, shots=None)).overlaps
 
         @cache
         def error(order: int, steps: int) -> float:

@@ -124,6 +124,7 @@ def _follow(
     energies: Floats,
     state: Complexes,
     times: Floats,
+    measured: bool,
     rng: np.random.Generator,
     populations: Floats,
     energy: Floats,
@@ -140,6 +141,12 @@ def _follow(
                 _jump(rates, levels, threshold, weights, state)
             now, candidate = candidate, candidate + rng.exponential(1 / ceiling)
         _drift(tables, reach, time - now, state, work, weights)
+        if measured:
+            # One shot: a single configuration, while the trajectory goes on undisturbed.
+            remaining = rng.random()
+            for outcome in range(len(weights)):
+                hit = 0 <= remaining < weights[outcome]
+                remaining, weights[outcome] = remaining - weights[outcome], hit
         now, energy[index] = time, dot(weights, energies)
         for site in range(sites):
             _by_level(weights, ones, levels**site, populations[index, site])
@@ -170,7 +177,19 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
         for vector in vectors[np.arange(sites), :, pick(chances, rng)]:
             state = (vector[:, None] * state).ravel()
         populations, energy = np.empty((len(job.times), sites, levels)), np.empty(len(job.times))
-        _follow(tables, reach, rates, decay, energies, state, job.times, rng, populations, energy)
+        _follow(
+            tables,
+            reach,
+            rates,
+            decay,
+            energies,
+            state,
+            job.times,
+            bool(job.shots),
+            rng,
+            populations,
+            energy,
+        )
         return Sample(populations, overlaps_of(network, populations), energy, None)
 
     return average(job, draw, samples, seed)

@@ -1,6 +1,14 @@
 from .circuits.aer import Aer as Aer
+from .circuits.compact.synthesis import Compact as Compact
+from .circuits.compiled import Compiled as Compiled
+from .circuits.hardware.budget import JobLimits as JobLimits
+from .circuits.hardware.experiment import Experiment as Experiment
+from .circuits.hardware.formats import draw_circuit as draw_circuit
+from .circuits.hardware.formats import export_circuit as export_circuit
 from .circuits.sequence import to_circuit as to_circuit
+from .circuits.shots import Shots as Shots
 from .circuits.trotter import Trotter as Trotter
+from .reservoirs.channels import Measurement as Measurement
 from .reservoirs.couplings import random_couplings as random_couplings
 from .reservoirs.couplings import uniform_couplings as uniform_couplings
 from .reservoirs.exact import Exact as Exact

@@ -9,10 +9,9 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.arrays import Floats, to_real
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.attractors import Attractor, Landscape
-from qrecall.reservoirs.potts.generator import to_real
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.resources import TooLargeError, single_threaded_blas, worker_count
 
@@ -42,9 +41,9 @@ def phase_diagram(
     Returns:
         By (temperature, drive): whether each of `retrieval`, `paramagnet`, `limit_cycle` and
         `negative` (a fixed point with no positive overlap) was found, and whether any start stayed
-        `undecided`; `phase`, the first three as text; the best retrieval `overlap`; and, for the widest
-        cycle, its `amplitude` (half the swing), `frequency` (cycles in unit time), `cycle_minimum`,
-        `cycle_maximum`, and the `correlation` of its two widest overlaps.
+        `undecided`; `phase`, the first three as text; the best retrieval `overlap`; and, for the
+        widest cycle, its `amplitude` (half the swing), `frequency` (cycles in unit time),
+        `cycle_minimum`, `cycle_maximum`, and the `correlation` of its two widest overlaps.
 
     >>> phase_diagram(1, temperature=[1.0, 2.1, 2.5], drive=0).phase.values.ravel().tolist()
     ['retrieval', 'retrieval + paramagnet', 'paramagnet']

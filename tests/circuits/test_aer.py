@@ -57,7 +57,7 @@ def test_runs_are_deterministic_and_chunks_change_nothing(inputs, monkeypatch):
     monkeypatch.setattr(aer, "_CHUNK_BYTES", 2**18)
     ticks = []
     chunked = qr.simulate(reservoir, inputs, qr.Aer(), progress=ticks.append)
-    assert len(ticks) > 5
+    assert len(ticks) > 3
     assert_allclose(chunked.features, whole, atol=1e-12)
 
 

@@ -64,7 +64,7 @@ def test_a_tolerance_is_met_with_no_step_to_spare(model, tolerance):
 def test_the_order_with_fewest_hops_is_chosen(dt, tolerance):
     reservoir = qr.Reservoir.random("qubit", seed=3, dt=dt)
     free, *fixed = (
-        qr.Trotter(order=order, tolerance=tolerance).step(reservoir).circuit().count_ops()["rxx"]
+        qr.Trotter(order=order, tolerance=tolerance).step(reservoir).two_qubit_gates
         for order in (None, 1, 2, 4)
     )
     assert free == min(fixed)
@@ -92,7 +92,7 @@ def test_stock_aer_runs_the_circuit(model, inputs):
     reservoir = qr.Reservoir.random(**model, seed=5, dt=0.3, virtual_nodes=2)
     start = [0, 1, 1, 0][: reservoir.sites]
     circuit = qr.to_circuit(reservoir, inputs[:4], initial=start)
-    assert set(circuit.count_ops()) <= {"x", "reset", "ry", "p", "cx", "cz", "rxx", "ryy"}
+    assert set(circuit.count_ops()) <= {"x", "reset", "ry", "p", "cx", "cz", "rx", "rz"}
     circuit.save_density_matrix()
     rho = AerSimulator(method="density_matrix").run(circuit).result().data()["density_matrix"].data
     expected = qr.simulate(reservoir, inputs[:4], initial=start).state.density_matrix()

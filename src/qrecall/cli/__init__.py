@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 import qrecall
+from qrecall.cli.export import decode, export
 from qrecall.cli.memory import memory
 from qrecall.cli.output import reporting_errors
 from qrecall.cli.phases import phases
 from qrecall.cli.recall import recall
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (memory, recall, phases):
+for command in (memory, recall, phases, export, decode):
     app.command()(reporting_errors(command))
 
 

@@ -20,7 +20,7 @@ def memory(
     ] = None,
     sites: options.Sites = None,
     size: Annotated[
-        int | None, option("Model", "Random realizations.", show_default="1,000; 20 on Aer")
+        int | None, option("Model", "Random realizations.", show_default="1,000; 20 as circuits")
     ] = None,
     seed: options.Seed = 0,
     dt: options.Dt = 10.0,
@@ -41,6 +41,9 @@ def memory(
     train: Annotated[int, option("Task", "Training steps.")] = 1200,
     test: Annotated[int, option("Task", "Test steps.")] = 300,
     method: options.MethodChoice = MethodName.exact,
+    synthesis: options.Synthesis = None,
+    device: options.Device = None,
+    shots: options.Shots = None,
     order: options.Order = None,
     steps: options.Steps = None,
     tolerance: options.Tolerance = None,
@@ -57,22 +60,20 @@ def memory(
     """
     from qrecall.tasks.memory import MemoryTask
     from qrecall.tasks.storage import side_by_side
-    from qrecall.tasks.tables import read_matrix
 
     outputs = Outputs("memory", plot, out, overwrite, [couplings])
-    how = options.method_from(method, order, steps, tolerance, fuse)
+    how = options.method_from(method, synthesis, order, steps, tolerance, fuse, device, shots, seed)
     shared: dict[str, Any] = {
         "dt": dt,
         "observables": observables or "hopping",
         "virtual_nodes": virtual_nodes,
     }
     if couplings:
-        reason = "with --couplings"
-        options.refuse_unused(reason, sites=sites, size=size, topology=topology, phases=phases)
-        shared["couplings"] = read_matrix(couplings)
+        options.refuse_unused("with --couplings", size=size)
+        shared["couplings"] = options.couplings_from(couplings, sites, topology, phases, seed)
     else:
         shared["sites"] = 4 if sites is None else sites
-        shared["size"] = (20 if method is MethodName.aer else 1000) if size is None else size
+        shared["size"] = (1000 if method is MethodName.exact else 20) if size is None else size
         shared |= {"seed": seed, "topology": str(topology or "all-to-all"), "phases": phases}
     degrees = options.integers("--degree", degree)
     tasks = {

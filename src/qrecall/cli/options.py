@@ -32,6 +32,12 @@ class TopologyName(StrEnum):
 class MethodName(StrEnum):
     exact = "exact"
     aer = "aer"
+    compiled = "compiled"
+
+
+class SynthesisName(StrEnum):
+    trotter = "trotter"
+    compact = "compact"
 
 
 def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
@@ -53,6 +59,9 @@ Observables = Annotated[
 VirtualNodes = Annotated[int, option("Model", "Readings a step.")]
 
 MethodChoice = Annotated[MethodName, option("Method", "How to evolve the reservoir.", "--method")]
+Synthesis = Annotated[SynthesisName | None, option("Method", "How a step becomes gates.")]
+Device = Annotated[str | None, option("Method", "A fake IBM device, such as fez.")]
+Shots = Annotated[int | None, option("Method", "Shots a setting.", show_default="exact averages")]
 Order = Annotated[int | None, option("Method", "Trotter order: 1, 2 or 4.")]
 Steps = Annotated[int | None, option("Method", "Trotter steps, instead of a tolerance.")]
 Tolerance = Annotated[float | None, option("Method", "Error allowed to the circuit.")]
@@ -97,11 +106,53 @@ def reals(name: str, text: str) -> list[float]:
     raise ValueError(f"{name} must be values as in 0.5,1 or FIRST:LAST:COUNT; got {text!r}")
 
 
+def couplings_from(
+    file: Path | None, sites: int | None, topology: TopologyName | None, phases: bool, seed: int
+) -> Any:
+    from qrecall.tasks.tables import read_matrix
+
+    if file:
+        refuse_unused("with --couplings", sites=sites, topology=topology, phases=phases)
+        return read_matrix(file)
+    shape: Any = (topology or TopologyName.all_to_all).value
+    return qr.random_couplings(4 if sites is None else sites, shape, phases=phases, seed=seed)
+
+
+def synthesis_from(
+    name: SynthesisName, order: int | None, steps: int | None, tolerance: float | None
+) -> Any:
+    if name is SynthesisName.trotter:
+        return qr.Trotter(order=order, steps=steps, tolerance=tolerance)
+    refuse_unused("on the compact synthesis", order=order, steps=steps)
+    return qr.Compact() if tolerance is None else qr.Compact(tolerance=tolerance)
+
+
 def method_from(
-    name: MethodName, order: int | None, steps: int | None, tolerance: float | None, fuse: bool
+    name: MethodName,
+    synthesis: SynthesisName | None,
+    order: int | None,
+    steps: int | None,
+    tolerance: float | None,
+    fuse: bool,
+    device: str | None,
+    shots: int | None,
+    seed: int,
 ) -> Method:
+    method: Method = qr.Exact()
+    if name is not MethodName.aer:
+        refuse_unused("here: add --method aer", no_fuse=not fuse)
     if name is MethodName.exact:
-        reason = "on the exact method: add --method aer"
-        refuse_unused(reason, order=order, steps=steps, tolerance=tolerance, no_fuse=not fuse)
-        return qr.Exact()
-    return qr.Aer(qr.Trotter(order=order, steps=steps, tolerance=tolerance), fuse=fuse)
+        circuit = {"synthesis": synthesis, "order": order, "steps": steps, "tolerance": tolerance}
+        refuse_unused("on the exact method: add --method aer or compiled", **circuit, device=device)
+    else:
+        from qrecall.circuits.hardware.fakes import fake_device
+
+        default = (
+            SynthesisName.compact if device and not (order or steps) else SynthesisName.trotter
+        )
+        how = synthesis_from(synthesis or default, order, steps, tolerance)
+        backend = fake_device(device) if device else None
+        method = (
+            qr.Aer(how, backend, fuse=fuse) if name is MethodName.aer else qr.Compiled(how, backend)
+        )
+    return method if shots is None else qr.Shots(shots, method, seed=seed)

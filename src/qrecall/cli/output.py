@@ -65,6 +65,20 @@ def unused_path(stem: str, suffix: str) -> Path:
     return next(path for path in map(Path, names) if not path.exists())
 
 
+def checked_new(
+    path: Path, suffixes: Sequence[str], overwrite: bool, inputs: Sequence[Path | None] = ()
+) -> Path:
+    from qrecall.reservoirs.files import checked_output
+
+    for source in inputs if path.exists() else ():
+        if source and os.path.exists(source) and path.samefile(source):
+            raise ValueError(f"{source} is an input, and is never overwritten: name a new file")
+    try:
+        return checked_output(path, suffixes, overwrite)
+    except FileExistsError as error:
+        raise FileExistsError(f"{error} with --overwrite") from None
+
+
 class Outputs:
     """A command's files, checked before its work starts."""
 
@@ -74,26 +88,20 @@ class Outputs:
         plot: Path | None,
         out: Path | None,
         overwrite: bool,
-        inputs: Iterable[Path | None] = (),
+        inputs: Sequence[Path | None] = (),
     ) -> None:
-        from qrecall.tasks.storage import RESULT_SUFFIXES, checked_output
+        from qrecall.tasks.storage import RESULT_SUFFIXES
 
-        for source in (path for path in inputs if path and os.path.exists(path)):
-            if any(path and path.exists() and path.samefile(source) for path in (plot, out)):
-                raise ValueError(f"{source} is an input, and is never overwritten: name a new file")
-        try:
-            self.plot = checked_output(
-                plot or unused_path(stem, ".png"), FIGURE_SUFFIXES, overwrite
-            )
-            self.out = checked_output(out, RESULT_SUFFIXES, overwrite) if out else None
-        except FileExistsError as error:
-            raise FileExistsError(f"{error} with --overwrite") from None
+        self.plot = checked_new(
+            plot or unused_path(stem, ".png"), FIGURE_SUFFIXES, overwrite, inputs
+        )
+        self.out = checked_new(out, RESULT_SUFFIXES, overwrite, inputs) if out else None
 
     @contextmanager
     def figure(self, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Figure]:
         from matplotlib.figure import Figure
 
-        from qrecall.tasks.storage import replacing
+        from qrecall.reservoirs.files import replacing
 
         figure = Figure(size, layout="constrained")
         yield figure

@@ -1,0 +1,109 @@
+"""A product formula on a line: sites swap as they hop, until every pair has met.
+
+A backward sweep undoes a forward one's swaps, so the layout is unchanged at the end.
+"""
+
+import cmath
+from functools import cache
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qrecall.circuits.compact.brickwork import MOST_QUBITS, Fit, refine, shortest_fit
+from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
+from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.hopping import boson_hop, level_phase, term_pieces, two_level_hop
+from qrecall.circuits.routing import line_target, transpile_block
+from qrecall.circuits.step import Piece, Step
+from qrecall.reservoirs import product_formula
+from qrecall.reservoirs.arrays import propagator
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.product_formula import BLANES_MOAN, Scheme, Term, pair_hamiltonian
+from qrecall.reservoirs.resources import single_threaded_blas
+
+_Layer = tuple[tuple[int, Term, bool], ...]
+"""For each meeting: the lower position, the two sites, and whether they swap."""
+
+
+def _layers(reservoir: Reservoir) -> list[_Layer]:
+    """An odd-even transposition network, without the swaps of its first and last layers."""
+    count = reservoir.sites
+    rounds = count if np.triu(reservoir.couplings, 2).any() else 2
+    order = list(range(count))
+    layers: list[_Layer] = []
+    for index in range(rounds):
+        positions, swap = range(index % 2, count - 1, 2), 0 < index < rounds - 1
+        layers.append(tuple((k, (order[k], order[k + 1]), swap) for k in positions))
+        for k in positions if swap else ():
+            order[k], order[k + 1] = order[k + 1], order[k]
+    return layers
+
+
+class SwapNetwork:
+    """The formula is chosen at once; its gates, which may need fitting, are built by `step`."""
+
+    def __init__(self, reservoir: Reservoir, tolerance: float) -> None:
+        self._reservoir, self._pair = reservoir, Encoding(2, Encoding.of(reservoir).levels)
+        first, *later = _layers(reservoir)
+        # The on-site energies come second, so that the outer layers merge where a sweep turns.
+        self._layers: list[_Layer | None] = [first, None, *filter(None, later)]
+        terms = [
+            ((),) if layer is None else tuple(t for _, t, _ in layer) for layer in self._layers
+        ]
+        scheme = Scheme(terms, BLANES_MOAN)
+        self._formula = product_formula.choose(reservoir, scheme, None, None, tolerance)
+        sweeps, time = BLANES_MOAN[self._formula.order], reservoir.dt / self._formula.steps
+        self._factors = product_formula.factors(self._layers, sweeps, time)
+        self._repetitions = self._formula.steps // reservoir.virtual_nodes
+        self._last_fit: dict[bool, Fit | None] = {}
+
+    @property
+    def meetings(self) -> int:
+        return self._repetitions * sum(len(layer or ()) for layer, _ in self._factors)
+
+    def step(self) -> Step:
+        reservoir, pieces, meet = self._reservoir, [], cache(self._meet)
+        order = list(range(reservoir.sites))
+        for layer, time in self._factors:
+            if layer is None:
+                pieces += term_pieces(reservoir, (), time)
+            for k, _, swap in layer or ():
+                strength = complex(reservoir.couplings[order[k], order[k + 1]]) * time
+                if strength or swap:
+                    pieces.append(Piece(meet(strength, swap), (k, k + 1)))
+                if swap:
+                    order[k], order[k + 1] = order[k + 1], order[k]
+        details = {"construction": "swap network", **self._formula._asdict()}
+        return Step(Encoding.of(reservoir), tuple(pieces), self._repetitions, details)
+
+    def _meet(self, strength: complex, swap: bool) -> QuantumCircuit:
+        pair = self._pair
+        if pair.levels == 2:
+            return two_level_hop(strength, swap)
+        angle, phase = cmath.polar(strength)
+        fit = self._fit(angle, swap) if pair.qubits <= MOST_QUBITS else None
+        if fit is None:
+            destinations = pair.qubits_of(1, 0) if swap else None
+            return transpile_block(
+                boson_hop(pair, strength), line_target(pair.qubits), destinations
+            )
+        circuit = QuantumCircuit(pair.qubits)
+        circuit.compose(level_phase(pair, -phase), pair.qubits_of(0), inplace=True)
+        circuit.compose(fit.circuit(), inplace=True)
+        circuit.compose(level_phase(pair, phase), pair.qubits_of(int(swap)), inplace=True)
+        return circuit
+
+    def _fit(self, angle: float, swap: bool) -> Fit | None:
+        levels = self._pair.levels
+        hop = propagator(pair_hamiltonian(levels, 1), angle).reshape(levels, levels, -1)
+        target = target_on_code(
+            self._pair, (hop.swapaxes(0, 1) if swap else hop).reshape(levels**2, -1)
+        )
+        # Every hop is like the one before, which makes a better start than a random one.
+        fit = self._last_fit.get(swap)
+        with single_threaded_blas():
+            fit = fit and refine(target, fit, ROUNDING / 10)
+        if fit is None or fit.error > ROUNDING:
+            fit = shortest_fit(target, ROUNDING)
+        self._last_fit[swap] = fit
+        return fit

@@ -1,0 +1,1 @@
+"""Devices: placement, noise, experiments and export."""

@@ -1,0 +1,101 @@
+"""Circuits as OpenQASM 3, OpenQASM 2, QPY and drawings."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+from matplotlib.figure import Figure
+from qiskit import QuantumCircuit, qasm2, qasm3, qpy
+from qiskit.converters import circuit_to_dag, dag_to_circuit
+
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.files import PathLike, checked_output, replacing
+from qrecall.reservoirs.resources import TooLargeError
+
+Format = Literal["qasm3", "qasm2", "qpy"]
+SUFFIXES = {"qasm3": ".qasm", "qasm2": ".qasm", "qpy": ".qpy"}
+FILE_SUFFIXES = (".qasm", ".qasm3", ".qasm2", ".qpy")
+DRAWING_SUFFIXES = (".png", ".pdf", ".svg", ".txt")
+MOST_DRAWN = 1500
+
+# Qiskit writes these as if qelib1.inc had them, but its own loader knows that it does not.
+_UNLISTED_GATES = {
+    "sx": "gate sx a { rx(pi/2) a; }",
+    "p": "gate p(angle) a { u1(angle) a; }",
+    "u": "gate u(theta,phi,lam) a { u3(theta,phi,lam) a; }",
+}
+
+
+def write_circuit(circuit: QuantumCircuit, path: Path, format: Format) -> None:
+    if format == "qpy":
+        with path.open("wb") as file:
+            qpy.dump(circuit, file)
+    else:
+        # Without disable_constants, angles near a fraction of π are rounded to it.
+        text = (
+            _qasm2(circuit) if format == "qasm2" else qasm3.dumps(circuit, disable_constants=True)
+        )
+        path.write_text(text + "\n", encoding="utf-8")
+
+
+def _qasm2(circuit: QuantumCircuit) -> str:
+    if circuit.parameters:
+        raise ValueError("OpenQASM 2 has no parameters: assign them, or use qasm3 or qpy")
+    dag = circuit_to_dag(circuit)
+    # The language has no delay either. A device schedules the circuit again.
+    dag.remove_all_ops_named("delay")
+    definitions = [text for name, text in _UNLISTED_GATES.items() if name in dag.count_ops()]
+    include = 'include "qelib1.inc";'
+    return qasm2.dumps(dag_to_circuit(dag)).replace(include, "\n".join([include, *definitions]), 1)
+
+
+def checked_format(format: str) -> None:
+    checks.choice("format", format, get_args(Format))
+
+
+def export_circuit(
+    circuit: QuantumCircuit,
+    path: PathLike,
+    format: Format | None = None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write a circuit so that Qiskit's own loaders read it back unchanged.
+
+    Args:
+        format: "qasm3", "qasm2" or "qpy". By default the file's ending, where .qasm is OpenQASM 3.
+    """
+    path = checked_output(path, FILE_SUFFIXES, overwrite)
+    ending = path.suffix.lower()[1:]
+    chosen = format or ("qasm3" if ending == "qasm" else ending)
+    checked_format(chosen)
+    if not chosen.startswith(ending):
+        raise ValueError(f"a {chosen} file must end in {SUFFIXES[chosen]}; got {path}")
+    with replacing(path) as scratch:
+        write_circuit(circuit, scratch, chosen)  # type: ignore[arg-type]
+
+
+def draw_circuit(
+    circuit: QuantumCircuit, path: PathLike | None = None, *, overwrite: bool = False
+) -> Figure | None:
+    """Draw a circuit, without idle qubits and delays, as a figure or to .png, .pdf, .svg, .txt."""
+    file = None if path is None else checked_output(path, DRAWING_SUFFIXES, overwrite)
+    shown = circuit.copy_empty_like()
+    shown.global_phase = 0
+    if (count := len(circuit) - circuit.count_ops().get("delay", 0)) > MOST_DRAWN:
+        raise TooLargeError(
+            f"a drawing takes at most {MOST_DRAWN:,} gates; got {count:,}: draw fewer inputs, or "
+            "a shorter synthesis such as Compact()"
+        )
+    for gate in circuit.data:
+        if gate.name != "delay":
+            shown.append(gate)
+    if file is None:
+        return shown.draw("mpl", idle_wires=False)
+    with replacing(file) as scratch:
+        if file.suffix.lower() == ".txt":
+            scratch.write_text(
+                str(shown.draw("text", idle_wires=False, fold=120)), encoding="utf-8"
+            )
+        else:
+            shown.draw("mpl", filename=str(scratch), idle_wires=False)
+    return None

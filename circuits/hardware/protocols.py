@@ -1,0 +1,82 @@
+"""An experiment's circuits before their last measurement, and the rows of features each serves."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+
+from qrecall.circuits.blocks import Blocks
+from qrecall.circuits.encoding import input_angle
+from qrecall.reservoirs import readout
+from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.simulation import simulate
+
+LARGEST_MEASURED = 2**10
+LONGEST_WINDOW = 64
+REMEMBERED = 0.1
+"""The memory capacity from which an input is worth its gates."""
+
+
+class Trunk(NamedTuple):
+    circuit: QuantumCircuit
+    node: int
+    times: Integers
+    angles: Floats
+
+
+def remembered_window(reservoir: Reservoir) -> int:
+    """The newest inputs, back to the last one that a linear readout still recalls."""
+    if (reservoir.levels or 0) ** reservoir.sites > LARGEST_MEASURED:
+        raise ValueError(
+            f"the memory of more than {LARGEST_MEASURED} states takes too long to measure: pass "
+            "window, for example window=8"
+        )
+    train = max(1000, 10 * len(reservoir.feature_names))
+    inputs = np.random.default_rng(0).random(200 + train + 500)
+    features = simulate(reservoir, inputs).features[200:]
+    targets = inputs[np.arange(200, len(inputs))[:, None] - np.arange(LONGEST_WINDOW)]
+    recalled = np.flatnonzero(readout.capacity(features, targets, train) > REMEMBERED)
+    return int(recalled.max(initial=0)) + 1
+
+
+def _parameters(count: int) -> list[Parameter]:
+    # Zero-padded, because OpenQASM 3 gives parameters back in the order of their names.
+    return [Parameter(f"angle_{index:0{len(str(count - 1))}}") for index in range(count)]
+
+
+def restarts(
+    blocks: Blocks, opening: QuantumCircuit, inputs: Floats, nodes: int, window: int, padded: bool
+) -> Iterator[Trunk]:
+    """Each step from the start state, through the `window` newest inputs or all that there are.
+
+    An input of 1 leaves the vacuum as it is. So from there the first steps can be `padded` with
+    such inputs, and one circuit serves every step.
+    """
+    padding = (window - 1) * padded
+    angles = np.pad([input_angle(u) for u in inputs], (padding, 0))
+    circuit = QuantumCircuit(blocks.qubits, blocks.between.num_clbits).compose(opening)
+    for length, parameter in enumerate(_parameters(window), 1):
+        windows = sliding_window_view(angles if length == window else angles[:length], length)
+        times = length - 1 - padding + np.arange(len(windows))[:, None]
+        blocks.feed(circuit, parameter, 0)
+        for node in range(nodes):
+            blocks.evolve_to_next_node(circuit)
+            if length > padding:
+                yield Trunk(circuit.compose(blocks.leave), node, times, windows)
+        blocks.measure(circuit, 0)
+
+
+def running(blocks: Blocks, opening: QuantumCircuit, inputs: Floats) -> Trunk:
+    """One circuit that measures at every step and carries on."""
+    circuit = QuantumCircuit(blocks.qubits, len(inputs) * blocks.between.num_clbits).compose(
+        opening
+    )
+    for step, parameter in enumerate(_parameters(len(inputs))):
+        blocks.feed(circuit, parameter, 1)
+        blocks.measure(circuit, step)
+    angles = np.array([[input_angle(u) for u in inputs]])
+    return Trunk(circuit, 0, np.arange(len(inputs))[None], angles)

@@ -1,0 +1,152 @@
+"""Observables as Pauli strings, grouped into settings that need only one-qubit rotations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, lru_cache, reduce
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+from scipy import sparse
+
+from qrecall.circuits.encoding import Encoding
+from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs.fock import FockSpace
+from qrecall.reservoirs.observables import ObservableSet
+from qrecall.reservoirs.operators import Operator, Word
+
+_LETTERS = np.array(list("IZXY"))
+_ROUNDING = 1e-14
+
+
+class Setting(NamedTuple):
+    """One way to measure, and what it adds to each feature."""
+
+    qubits: tuple[int, ...]
+    bases: str
+    """X, Y or Z for each of those qubits."""
+    supports: Array
+    """[term, measured qubit]: whether the qubit's outcome is a factor of the term."""
+    weights: sparse.csr_array
+    """[term, feature]."""
+
+    def values(self, bits: Array, scores: Floats) -> Floats:
+        """[outcome, feature], where reading b on the k-th qubit counts as scores[k, b]."""
+        counted, members = scores[np.arange(len(self.qubits)), bits], self.supports.T.astype(float)
+        signs = 1 - 2 * ((counted < 0) @ members % 2)
+        return np.asarray(
+            (signs * np.exp(np.log(abs(counted).clip(1e-300)) @ members)) @ self.weights
+        )
+
+    def circuit(self, qubits: int) -> QuantumCircuit:
+        circuit = QuantumCircuit(qubits, len(self.qubits))
+        for qubit, basis in zip(self.qubits, self.bases, strict=True):
+            if basis == "Y":
+                circuit.sdg(qubit)
+            if basis != "Z":
+                circuit.h(qubit)
+        circuit.measure(self.qubits, circuit.clbits)
+        return circuit
+
+
+class Readout(NamedTuple):
+    """A feature is its constant plus the mean of each setting's values."""
+
+    constants: Floats
+    settings: list[Setting]
+
+    def within(self, qubits: Sequence[int]) -> Setting | None:
+        """All of it as one measurement of these qubits' values, if that is enough."""
+        (setting, *others) = self.settings
+        if others or set(setting.bases) != {"Z"} or not set(setting.qubits) <= set(qubits):
+            return None
+        supports = np.zeros((len(setting.supports), len(qubits)), bool)
+        supports[:, [qubits.index(qubit) for qubit in setting.qubits]] = setting.supports
+        return Setting(tuple(qubits), "Z" * len(qubits), supports, setting.weights)
+
+
+def unbiased_scores(flips: Floats) -> Floats:
+    """What outcomes 0 and 1 must count as to average to ⟨Z⟩, given flips[qubit, true value]."""
+    contrast = 1 - flips.sum(axis=1, keepdims=True)
+    return (np.array([1, -1]) + flips[:, :1] - flips[:, 1:]) / contrast
+
+
+def _decompose(matrix: Array) -> SparsePauliOp:
+    # Qiskit's default tolerances would drop coefficients up to 1e-5.
+    return SparsePauliOp.from_operator(matrix, atol=0, rtol=0)
+
+
+@cache
+def _site_paulis(statistics: str, levels: int, word: Word) -> SparsePauliOp:
+    matrix = np.zeros((levels, levels), complex)
+    rows, columns, values = FockSpace(statistics, 1, levels).apply(word)
+    matrix[rows, columns] = values
+    return _decompose(matrix)
+
+
+def _word_paulis(statistics: str, encoding: Encoding, word: Word) -> SparsePauliOp:
+    product = SparsePauliOp("I" * encoding.qubits)
+    # Only fermions on different sites fail to commute.
+    ordered = word if statistics == "fermion" else sorted(word, key=lambda factor: factor.site)
+    for site, factors in groupby(ordered, lambda factor: factor.site):
+        local = tuple(factor._replace(site=0) for factor in factors)
+        product = product.dot(
+            _site_paulis(statistics, 2**encoding.width, local), encoding.qubits_of(site)
+        )
+        if statistics == "fermion" and sum(factor.kind != "project" for factor in local) % 2:
+            product = product.dot(SparsePauliOp("I" * (encoding.qubits - site) + "Z" * site))
+    return product
+
+
+def _paulis(statistics: str, encoding: Encoding, operator: Operator | Array) -> SparsePauliOp:
+    if not isinstance(operator, Operator):
+        return _decompose(operator)
+    words = (_word_paulis(statistics, encoding, word) * weight for word, weight in operator.terms)
+    return reduce(SparsePauliOp.__add__, words, 0 * SparsePauliOp("I" * encoding.qubits))
+
+
+@lru_cache(maxsize=8)
+def readout_of(statistics: str, encoding: Encoding, observables: ObservableSet) -> Readout:
+    parts = [
+        _paulis(statistics, encoding, operator)
+        for operator in encoding.on_qubits(observables).operators
+    ]
+    letters = np.concatenate([part.paulis.z + np.uint8(2) * part.paulis.x for part in parts])
+    strings, term = np.unique(letters, axis=0, return_inverse=True)
+    feature = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    # The real parts are the Hermitian part's coefficients.
+    values = np.concatenate([part.coeffs.real for part in parts])
+    weights = sparse.csr_array((values, (term.ravel(), feature)), (len(strings), len(parts)))
+    weights.data[abs(weights.data) < _ROUNDING * abs(values).max()] = 0
+    weights.eliminate_zeros()
+    identity = ~strings.any(axis=1)
+    constants = weights[np.flatnonzero(identity)].sum(axis=0)
+    needed = np.flatnonzero(~identity & (np.diff(weights.indptr) > 0))
+    if not len(needed):
+        raise ValueError("the observables are constant, so there is nothing to measure")
+    settings = []
+    for bases, members in _groups(strings, needed):
+        qubits = np.flatnonzero(bases)
+        supports = strings[members][:, qubits] > 0
+        names = "".join(_LETTERS[bases[qubits]])
+        settings.append(Setting(tuple(qubits.tolist()), names, supports, weights[members]))
+    return Readout(constants, settings)
+
+
+def _groups(strings: Array, needed: Array) -> list[tuple[Array, list[int]]]:
+    """First fit, taking the Z strings first, then the X strings, then the Y, the longest first."""
+    top = strings[needed].max(axis=1)
+    order = needed[np.lexsort((-np.count_nonzero(strings[needed], axis=1), top))]
+    bases = np.zeros((len(order), strings.shape[1]), np.uint8)
+    members: list[list[int]] = []
+    for term in order:
+        used = np.flatnonzero(strings[term])
+        taken = bases[: len(members) + 1, used]
+        group = int(((taken == 0) | (taken == strings[term, used])).all(axis=1).argmax())
+        bases[group, used] = strings[term, used]
+        members += [[]] * (group == len(members))
+        members[group].append(term)
+    return list(zip(bases, members, strict=False))

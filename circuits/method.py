@@ -1,0 +1,120 @@
+"""What the methods that evolve a circuit share: their options, and a reservoir's blocks."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+from qiskit.quantum_info import Operator
+from qiskit_aer.noise import NoiseModel
+from scipy import sparse
+
+from qrecall.circuits.blocks import Blocks, qubit_count
+from qrecall.circuits.hardware.device import checked_backend
+from qrecall.circuits.hardware.noise import Noise, averaged
+from qrecall.circuits.step import Synthesis, checked_synthesis
+from qrecall.circuits.trotter import Trotter
+from qrecall.reservoirs.arrays import Complexes, dagger
+from qrecall.reservoirs.fock import FockSpace, observable_table, shared
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.state import State
+
+
+@dataclass(frozen=True, repr=False)
+class CircuitMethod:
+    synthesis: Synthesis = field(default_factory=Trotter)
+    backend: BackendV2 | None = None
+    _: KW_ONLY
+    noise_model: NoiseModel | None = None
+    qubits: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        checked_synthesis(self.synthesis)
+        if self.backend is not None:
+            checked_backend(self.backend)
+        elif self.qubits is not None:
+            raise ValueError(
+                f"qubits names a device's qubits, so it needs a backend; got {self.qubits}"
+            )
+        if not isinstance(self.noise_model, NoiseModel | None):
+            raise TypeError(f"noise_model must be an Aer NoiseModel; got {self.noise_model!r}")
+
+    def __repr__(self) -> str:
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        shown = {**values, "backend": self.backend and self.backend.name}
+        listed = ", ".join(
+            f"{name}={value!r}" for name, value in shown.items() if value is not None
+        )
+        return f"{type(self).__name__}({listed})"
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.backend is not None or self.noise_model is not None
+
+    @cached_property
+    def _noises(self) -> dict[int, Noise]:
+        return {}
+
+    def noise(self, qubits: int) -> Noise | None:
+        """The noise on this many qubits. Placed once, for every reservoir that the method runs."""
+        if self.is_noisy and qubits not in self._noises:
+            self._noises[qubits] = Noise(qubits, self.backend, self.noise_model, self.qubits)
+        return self._noises.get(qubits)
+
+
+class Simulated:
+    """A reservoir's blocks with their noise, and the way between its states and the qubits'."""
+
+    def __init__(self, method: CircuitMethod, reservoir: Reservoir, space: FockSpace) -> None:
+        self.reservoir, self._space = reservoir, space
+        self.step, noise = method.synthesis.step(reservoir), method.noise(qubit_count(reservoir))
+        self.encoding, self.blocks = self.step.encoding, Blocks.of(reservoir, self.step)
+        self.details: dict[str, Any] = {**self.step.details, **(noise.details if noise else {})}
+        self.blocks = (self.blocks.map(noise) if noise else self.blocks).map(_unread)
+        self._frame = Operator(self.step.joined(self.step.frame)).data if self.step.frame else None
+
+    @cached_property
+    def observables(self) -> sparse.csr_array:
+        """Takes a flattened state of the sites' qubits to the features."""
+        space = shared(replace(self._space, levels=2**self.encoding.width))
+        observables = self.encoding.on_qubits(self.reservoir.observable_set)
+        owner, row, column, value = observable_table(space, observables)
+        shape = len(observables.names), space.size**2
+        return sparse.csr_array((value, (owner, column * space.size + row)), shape)
+
+    def in_site_basis(self, matrices: Complexes) -> Complexes:
+        """Without the noise of `leave`."""
+        return matrices if self._frame is None else self._frame @ matrices @ dagger(self._frame)
+
+    def starting_matrix(self, initial: State) -> Complexes:
+        """On the lowest qubits, in the working basis."""
+        matrix = initial.encoded
+        if matrix is None:
+            vacuum = np.diag(np.eye(self.encoding.levels)[0])
+            matrix = self.encoding.encode(np.kron(initial.reduced, vacuum))
+        matrix = without_ancillas(matrix, self.blocks.qubits)
+        return matrix if self._frame is None else dagger(self._frame) @ matrix @ self._frame
+
+    def state(self, matrix: Complexes) -> State:
+        """From a matrix on the sites' qubits and any ancilla, in the working basis."""
+        encoded = self.in_site_basis(matrix)
+        decoded = self.encoding.decode(without_ancillas(encoded, self.encoding.qubits))
+        kept = decoded.trace().real
+        self.details["leakage"] = max(0.0, float(encoded.trace().real - kept))
+        return State.from_matrix(self._space, decoded / kept, encoded)
+
+
+def _unread(circuit: QuantumCircuit) -> QuantumCircuit:
+    return averaged(circuit) if circuit.num_clbits else circuit
+
+
+def without_ancillas(matrices: Complexes, qubits: int) -> Complexes:
+    """The state of the lowest qubits."""
+    size = 2**qubits
+    if matrices.shape[-1] <= size:
+        return matrices
+    split = matrices.reshape(*matrices.shape[:-2], *(matrices.shape[-1] // size, size) * 2)
+    return np.einsum("...aiaj->...ij", split)

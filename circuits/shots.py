@@ -1,0 +1,168 @@
+"""Finite shots on top of any method."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.hardware.settings import Setting, readout_of, unbiased_scores
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.arrays import Complexes, Floats, to_hermitian
+from qrecall.reservoirs.exact import Exact
+from qrecall.reservoirs.method import Footprint, Method, Progress, Stepper
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.observables import whole_state
+from qrecall.reservoirs.potts.evolution import Evolution, Job, NetworkMethod, checked_network_method
+from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.simulation import checked_method
+from qrecall.reservoirs.state import State
+
+MOST_QUBITS = 10
+_CHUNK_ENTRIES = 2**18
+_EIGENSTATES = {
+    "Z": np.eye(2),
+    "X": np.array([[1, 1], [1, -1]]),
+    "Y": np.array([[1, 1j], [1, -1j]]),
+}
+
+
+@dataclass(frozen=True)
+class Shots:
+    """Estimate every value from a finite number of measurements, as an `Experiment` would.
+
+    A reservoir is measured `shots` times in each setting, with the readout errors of the method's
+    backend. A Potts network's levels are measured `shots` times. Each step or time is drawn
+    independently.
+
+    >>> from qrecall import simulate
+    >>> qubits = Reservoir.random("qubit", seed=1)
+    >>> noisy, exact = (simulate(qubits, [0.3], how).features for how in (Shots(10**6), Exact()))
+    >>> bool(0 < abs(noisy - exact).max() < 0.01)
+    True
+    """
+
+    shots: int
+    method: Method | NetworkMethod = field(default_factory=Exact)
+    _: KW_ONLY
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checks.integer("shots", self.shots, 1)
+        checks.integer("seed", self.seed)
+        if isinstance(self.method, Shots):
+            raise ValueError("method must give exact averages; got another Shots")
+
+    def footprint(self, reservoir: Reservoir) -> Footprint:
+        qubits = Encoding.of(reservoir).qubits
+        if qubits > MOST_QUBITS:
+            raise TooLargeError(
+                f"Shots takes at most {MOST_QUBITS} qubits, since it needs the whole state at "
+                f"every step; got {qubits}: use fewer sites or levels"
+            )
+        memory, batches = checked_method(self.method).footprint(_reading_everything(reservoir))
+        return Footprint(memory + 64 * _CHUNK_ENTRIES, batches)
+
+    def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
+        watched = list(map(_reading_everything, reservoirs))
+        inner = checked_method(self.method).start(watched, initial, threads)
+        return _SampledStepper(self, inner, reservoirs, initial)
+
+    def evolve_network(self, job: Job) -> Evolution:
+        return checked_network_method(self.method).evolve_network(
+            job._replace(shots=(self.shots, self.seed))
+        )
+
+
+def _reading_everything(reservoir: Reservoir) -> Reservoir:
+    watched = replace(reservoir)
+    vars(watched)["observable_set"] = whole_state(Encoding.of(reservoir).qubits)
+    return watched
+
+
+@cache
+def _outcome_map(basis: str) -> Complexes:
+    """Takes a qubit's flattened density matrix to the chances of its outcomes, or to its trace."""
+    if basis == "I":
+        return np.eye(2).reshape(1, 4).astype(complex)
+    states = _EIGENSTATES[basis] / np.linalg.norm(_EIGENSTATES[basis][0])
+    return np.einsum("ka,kb->kab", states.conj(), states).reshape(2, 4)
+
+
+class _SampledStepper:
+    def __init__(
+        self, method: Shots, inner: Stepper, reservoirs: Sequence[Reservoir], initial: State
+    ) -> None:
+        self._shots, self._inner, model = method.shots, inner, reservoirs[0]
+        self._encoding, self._nodes = Encoding.of(model), model.virtual_nodes
+        self._readout = readout_of(model.statistics, self._encoding, model.observable_set)
+        self._blur = 0.0
+        if record := self._readout.within(self._encoding.qubits_of(*model.channel.measured)):
+            # The features come from the running measurement, which a weak one blurs.
+            self._readout, self._blur = (
+                self._readout._replace(settings=[record]),
+                (1 - model.channel.strength) / 2,
+            )
+        # Seeded by what is run, so that neither realizations nor continued runs share their noise.
+        digests = (
+            hashlib.sha256(r.couplings.tobytes() + initial.reduced.round(9).tobytes())
+            for r in reservoirs
+        )
+        self._generators = [
+            np.random.default_rng([method.seed, *digest.digest()]).spawn(
+                len(self._readout.settings)
+            )
+            for digest in digests
+        ]
+
+    def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
+        if features is None:
+            return self._inner.advance(inputs, None, progress)
+        size = 2**self._encoding.qubits
+        rows = max(1, _CHUNK_ENTRIES // (self._nodes * 4**self._encoding.qubits))
+        for start in range(0, inputs.shape[1], rows):
+            chunk = np.ascontiguousarray(inputs[:, start : start + rows])
+            states = np.empty((*chunk.shape, self._nodes * size**2))
+            self._inner.advance(chunk, states, progress)
+            for index, flat in enumerate(states):
+                values = self._estimate(index, to_hermitian(flat.reshape(-1, size, size)))
+                features[index, start : start + rows] = values.reshape(len(flat), -1)
+        return None
+
+    def _estimate(self, index: int, states: Complexes) -> Floats:
+        count = self._encoding.qubits
+        # Each qubit's row and column side by side, the highest qubit first.
+        axes = [*(1 + axis for qubit in range(count) for axis in (qubit, count + qubit)), 0]
+        paired = states.reshape(-1, *(2,) * 2 * count).transpose(axes).reshape(-1, len(states))
+        errors = self.details(index).get("readout_errors", np.zeros((count, 2)))
+        total = np.tile(self._readout.constants, (len(states), 1))
+        for setting, rng in zip(self._readout.settings, self._generators[index], strict=True):
+            blur = np.full((len(setting.qubits), 2), self._blur)
+            chances = self._chances(paired, setting, errors[-1:] if self._blur else errors)
+            bits = np.arange(chances.shape[1])[:, None] >> np.arange(len(setting.qubits)) & 1
+            shares = (
+                rng.multinomial(self._shots, chances / chances.sum(axis=1, keepdims=True))
+                / self._shots
+            )
+            total += shares @ setting.values(bits, unbiased_scores(blur))
+        return total
+
+    def _chances(self, paired: Complexes, setting: Setting, errors: Floats) -> Floats:
+        bases = dict(zip(setting.qubits, setting.bases, strict=True))
+        steps = paired.shape[1]
+        for qubit in reversed(range(self._encoding.qubits)):
+            outcomes = _outcome_map(bases.get(qubit, "I"))
+            for zero, one in ((self._blur,) * 2, errors[qubit % len(errors)]) * (qubit in bases):
+                outcomes = np.array([[1 - zero, one], [zero, 1 - one]]) @ outcomes
+            # Steps come last, so that every product is over long rows.
+            paired = outcomes @ paired.reshape(-1, 4, 4**qubit * steps)
+        return paired.real.reshape(-1, steps).T.clip(0)
+
+    def state(self, index: int) -> State:
+        return self._inner.state(index)
+
+    def details(self, index: int) -> Mapping[str, Any]:
+        return self._inner.details(index)

@@ -1,0 +1,192 @@
+"""`qrecall export` and `qrecall decode`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import qrecall as qr
+from qrecall.cli import options
+from qrecall.cli.options import StatisticsName, SynthesisName, option
+from qrecall.cli.output import checked_new, unused_path
+
+_NETWORK = "Potts network, instead of a reservoir"
+
+
+class FormatName(StrEnum):
+    qasm3 = "qasm3"
+    qasm2 = "qasm2"
+    qpy = "qpy"
+
+
+def export(
+    statistics: Annotated[
+        StatisticsName | None, option("Model", "", show_default="fermion")
+    ] = None,
+    sites: options.Sites = None,
+    seed: options.Seed = 0,
+    dt: options.Dt = 10.0,
+    excitation: Annotated[int, option("Model", "Level that a boson input excites.")] = 1,
+    levels: Annotated[int | None, option("Model", "States on a boson or Potts site.")] = None,
+    topology: options.Topology = None,
+    phases: options.Phases = False,
+    couplings: options.Couplings = None,
+    observables: options.Observables = None,
+    virtual_nodes: options.VirtualNodes = 1,
+    inputs: Annotated[
+        str | None, option("Model", "Values in [0, 1] with commas, or a file with one a line.")
+    ] = None,
+    length: Annotated[
+        int | None, option("Model", "Random inputs instead.", show_default="8")
+    ] = None,
+    pattern: Annotated[list[str] | None, option(_NETWORK, "As in 0,1,2; repeat for more.")] = None,
+    cue: Annotated[
+        str | None, option(_NETWORK, "As in 0,?,2.", show_default="first pattern")
+    ] = None,
+    temperature: Annotated[float | None, option(_NETWORK, "T.", show_default="0.8")] = None,
+    drive: Annotated[float | None, option(_NETWORK, "λ.", show_default="0.5")] = None,
+    times: Annotated[str | None, option(_NETWORK, "When to measure.", show_default="1")] = None,
+    synthesis: options.Synthesis = None,
+    order: options.Order = None,
+    steps: options.Steps = None,
+    tolerance: options.Tolerance = None,
+    device: options.Device = None,
+    window: Annotated[
+        int | None, option("Device", "Inputs a restart feeds; 0 for all.", show_default="by memory")
+    ] = None,
+    shots: Annotated[int | None, option("Device", "Shots a circuit.", show_default="4096")] = None,
+    calibrate: Annotated[bool, option("Device", "Add readout calibration.", "--calibrate")] = False,
+    format: Annotated[FormatName | None, option("Output", "", show_default="qasm3")] = None,
+    out: Annotated[Path | None, option("Output", "A file; with --device, a new folder.")] = None,
+    draw: Annotated[Path | None, option("Output", "A drawing: .png, .pdf, .svg or .txt.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a model's circuit, or with --device a whole experiment in the device's gates."""
+    from qrecall.circuits.hardware import formats
+    from qrecall.circuits.hardware.fakes import fake_device
+    from qrecall.circuits.step import two_qubit_gates
+    from qrecall.reservoirs.files import checked_folder
+
+    if draw:
+        checked_new(draw, formats.DRAWING_SUFFIXES, overwrite)
+    own = {"cue": cue, "temperature": temperature, "drive": drive, "times": times}
+    model: Any
+    fed: Any
+    chosen: Any = format and format.value
+    if pattern:
+        others = {"statistics": statistics, "inputs": inputs, "length": length, "window": window}
+        options.refuse_unused("on a Potts network", **others, sites=sites, couplings=couplings)
+        model, fed = _network(pattern, cue, temperature, drive, levels)
+        when = options.reals("--times", times or "1")
+    else:
+        options.refuse_unused("without --pattern", **own)
+        model = qr.Reservoir(
+            (statistics or StatisticsName.fermion).value,
+            options.couplings_from(couplings, sites, topology, phases, seed),
+            dt,
+            excitation=excitation,
+            levels=levels,
+            observables=observables or "hopping",
+            virtual_nodes=virtual_nodes,
+        )
+        fed, when = _inputs(inputs, length, seed), None
+    default = SynthesisName.trotter if pattern or order or steps else SynthesisName.compact
+    how = options.synthesis_from(synthesis or default, order, steps, tolerance)
+    if device:
+        out = checked_folder(out or unused_path("experiment", ""))
+        job = qr.Experiment(
+            model,
+            fed,
+            fake_device(device),
+            window="auto" if window is None else window or None,
+            shots=4096 if shots is None else shots,
+            synthesis=how,
+            times=when,
+            calibrate=calibrate,
+        )
+        job.save(out, export=chosen or "qasm3")
+        circuit = job.pubs[0][0]
+        print(f"{job.report}\nExperiment: {out}")
+    else:
+        options.refuse_unused("without --device", window=window, shots=shots, calibrate=calibrate)
+        if when and len(when) > 1:
+            raise ValueError(f"one circuit ends at one time, so several need --device; got {times}")
+        out = out or unused_path("circuit", formats.SUFFIXES[format or "qasm3"])
+        checked_new(out, formats.FILE_SUFFIXES, overwrite)
+        circuit = qr.to_circuit(model, fed, how, time=when[0] if when else None)
+        qr.export_circuit(circuit, out, chosen, overwrite=True)
+        print(
+            f"{circuit.num_qubits} qubits, {two_qubit_gates(circuit):,} gates on two or more, "
+            f"error {circuit.metadata['error']:.1e}\nCircuit: {out}"
+        )
+    if draw:
+        qr.draw_circuit(circuit, draw, overwrite=True)
+        print(f"Drawing: {draw}")
+
+
+def _network(
+    patterns: list[str],
+    cue: str | None,
+    temperature: float | None,
+    drive: float | None,
+    levels: int | None,
+) -> tuple[Any, list[int | None]]:
+    def parsed(text: str) -> list[Any]:
+        parts = [part.strip() for part in (text.split(",") if "," in text else text)]
+        if not all(part.isdecimal() or (part == "?" and text is cue) for part in parts):
+            raise ValueError(f"a pattern or cue must be levels as in 0,1,2; got {text!r}")
+        return [None if part == "?" else int(part) for part in parts]
+
+    network = qr.PottsNetwork(
+        [parsed(text) for text in patterns],  # type: ignore[arg-type]
+        0.8 if temperature is None else temperature,
+        0.5 if drive is None else drive,
+        3 if levels is None else levels,
+    )
+    return network, parsed(cue or patterns[0])
+
+
+def _inputs(inputs: str | None, length: int | None, seed: int) -> Any:
+    from qrecall.reservoirs import checks
+    from qrecall.reservoirs.couplings import generator
+    from qrecall.tasks.tables import read_numbers
+
+    if inputs is None:
+        count = checks.integer("--length", 8 if length is None else length, 1)
+        return generator(seed).spawn(1)[0].random(count)
+    options.refuse_unused("with --inputs", length=length)
+    try:
+        return options.reals("--inputs", inputs)
+    except ValueError:
+        return read_numbers(Path(inputs))
+
+
+def decode(
+    folder: Annotated[Path, typer.Argument(help="From qrecall export --device.")],
+    counts: Annotated[
+        Path, typer.Argument(help="JSON: each circuit's counts, by its file's name without ending.")
+    ],
+    mitigate: Annotated[bool, option("Method", "Undo readout errors.", "--mitigate")] = False,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Turn an experiment's counts into features and their standard errors."""
+    import numpy as np
+    import xarray as xr
+
+    from qrecall.tasks.storage import RESULT_SUFFIXES
+    from qrecall.tasks.tables import read_text
+
+    out = checked_new(out or unused_path("features", ".csv"), RESULT_SUFFIXES, overwrite, [counts])
+    job = qr.Experiment.load(folder)
+    try:
+        features, errors = job.estimate(json.loads(read_text(counts)), mitigate=mitigate)
+    except (json.JSONDecodeError, TypeError) as error:
+        raise ValueError(f"{counts} must be JSON that holds counts: {error}") from None
+    coords = {"step": np.arange(len(features)), "feature": list(job.names)}
+    variables = {"value": (list(coords), features), "standard_error": (list(coords), errors)}
+    qr.save_results(xr.Dataset(variables, coords), out, overwrite=True)
+    print(f"{len(features)} steps of {len(job.names)} features, errors up to {errors.max():.2g}")
+    print(f"Results: {out}")
