@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.blocks import qubit_count
-from qrecall.circuits.encoding import input_angle
+from qrecall.circuits.between import qubit_count
+from qrecall.circuits.encoding import input_angles
 from qrecall.circuits.fusion import fused_channel, fused_circuit
 from qrecall.circuits.method import CircuitMethod, Simulated, without_ancillas
 from qrecall.circuits.potts.aer import evolve_on_aer
@@ -75,7 +75,11 @@ class _AerRun:
         self._threads, self._noisy, blocks = threads, method.is_noisy, simulated.blocks
         fused: QuantumCircuit | None = None
         if method.fuse:
-            fused = fused_channel(blocks, threads) if self._noisy else fused_circuit(simulated.step)
+            fused = (
+                fused_channel(blocks.evolve, blocks.repetitions, threads)
+                if self._noisy
+                else fused_circuit(simulated.step)
+            )
         if fused is None:
             advice = "pass a larger tolerance, Compact(), or Compiled"
             require_gates(blocks.step_size(reservoir.virtual_nodes), advice)
@@ -97,8 +101,8 @@ class _AerRun:
         for start in range(0, len(inputs), self._chunk):
             chunk = inputs[start : start + self._chunk]
             recording = Recording(self._qubits, self.matrix)
-            for u in chunk:
-                recording.extend(self._blocks.injection(input_angle(u)))
+            for angles in input_angles(chunk).tolist():
+                recording.extend(self._blocks.injection(angles))
                 for _ in range(simulated.reservoir.virtual_nodes):
                     recording.extend(self._evolution)
                     if features is not None:

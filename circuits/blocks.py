@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 
-from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.between import between_steps, qubit_count
 from qrecall.circuits.step import Step
 from qrecall.reservoirs.arrays import Integers
 from qrecall.reservoirs.model import Reservoir
-
-ANGLE = Parameter("angle")
-
-
-def qubit_count(reservoir: Reservoir) -> int:
-    """The sites' qubits, and one ancilla after them if the channel between steps needs it."""
-    return Encoding.of(reservoir).qubits + (reservoir.channel.strength < 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +32,10 @@ class Blocks:
     def of(cls, reservoir: Reservoir, step: Step) -> Blocks:
         qubits = qubit_count(reservoir)
         inject = QuantumCircuit(qubits)
-        step.encoding.inject(inject, ANGLE, reservoir.excitation)
+        for site in range(reservoir.input_sites):
+            step.encoding.inject(inject, site, Parameter(f"input_{site}"), reservoir.excitation)
         evolve, leave = (step.joined(pieces, qubits) for pieces in (step.pieces, step.frame))
-        return cls(inject, evolve, step.repetitions, _between(reservoir, qubits), leave)
+        return cls(inject, evolve, step.repetitions, between_steps(reservoir), leave)
 
     def map(self, change: Callable[[QuantumCircuit], QuantumCircuit]) -> Blocks:
         names = "inject", "evolve", "between", "leave"
@@ -56,32 +49,30 @@ class Blocks:
         return len(self.inject) + nodes * self.repetitions * len(self.evolve) + len(self.between)
 
     @cached_property
-    def _injection(self) -> list[tuple[CircuitInstruction, list[tuple[float, float]] | None]]:
-        """Each instruction, with the offset and slope of its parameters if they hold the angle."""
+    def _injection(self) -> list[tuple[CircuitInstruction, int, list[tuple[float, float]]]]:
+        """Each instruction, its input site, and the offset and slope of each turning parameter."""
+        sites, found = list(self.inject.parameters), []
+        for gate in self.inject.data:
+            angles = [a for value in gate.params for a in getattr(value, "parameters", ())]
+            ends = [[_at(value, angle) for angle in (0, 1)] for value in gate.params if angles]
+            site = sites.index(angles[0]) if angles else 0
+            found.append((gate, site, [(zero, one - zero) for zero, one in ends]))
+        return found
 
-        def line(value: float | ParameterExpression) -> tuple[float, float]:
-            if not isinstance(value, ParameterExpression):
-                return value, 0.0
-            offset, one = (float(value.assign(ANGLE, angle)) for angle in (0, 1))
-            return offset, one - offset
-
+    def injection(self, angles: Sequence[float]) -> list[CircuitInstruction]:
+        """`inject` for these angles, far quicker than assigning its parameters."""
         return [
-            (gate, list(map(line, gate.params)) if gate.is_parameterized() else None)
-            for gate in self.inject.data
-        ]
-
-    def injection(self, angle: float) -> list[CircuitInstruction]:
-        """`inject` for one angle, far quicker than assigning its parameter."""
-        return [
-            gate.replace(params=[offset + slope * angle for offset, slope in lines])
+            gate.replace(params=[offset + slope * angles[site] for offset, slope in lines])
             if lines
             else gate
-            for gate, lines in self._injection
+            for gate, site, lines in self._injection
         ]
 
-    def feed(self, circuit: QuantumCircuit, angle: float | Parameter, nodes: int) -> None:
+    def feed(
+        self, circuit: QuantumCircuit, angles: Sequence[float | Parameter], nodes: int
+    ) -> None:
         """Append an injection and the evolution up to a virtual node."""
-        circuit.compose(self.inject.assign_parameters([angle]), inplace=True, copy=False)
+        circuit.compose(self.inject.assign_parameters(angles), inplace=True, copy=False)
         for _ in range(nodes):
             self.evolve_to_next_node(circuit)
 
@@ -96,28 +87,17 @@ class Blocks:
         circuit.compose(self.between, clbits=clbits, inplace=True, copy=False)
 
 
+def _at(value: float | ParameterExpression, angle: float) -> float:
+    parameters = getattr(value, "parameters", None)
+    return float(value.bind(dict.fromkeys(parameters, angle)) if parameters else value)  # type: ignore[union-attr]
+
+
 def opening(step: Step, occupations: Integers, qubits: int) -> QuantumCircuit:
-    """From |0⟩ to these occupations, in the working basis. Site 0 is about to be reset."""
+    """From |0⟩ to these occupations, in the working basis. The inputs will be reset."""
     if step.prepare:
         return step.joined(step.prepare(occupations), qubits)
     circuit = QuantumCircuit(qubits)
     step.encoding.load(circuit, occupations)
-    if occupations[1:].any():
+    if occupations.any():
         circuit.compose(step.joined(step.frame, qubits).inverse(), inplace=True)
-    return circuit
-
-
-def _between(reservoir: Reservoir, qubits: int) -> QuantumCircuit:
-    channel, encoding = reservoir.channel, Encoding.of(reservoir)
-    measured, ancilla = encoding.qubits_of(*channel.measured), encoding.qubits
-    circuit = QuantumCircuit(qubits, len(measured))
-    for bit, qubit in enumerate(measured):
-        if channel.strength == 1:
-            circuit.measure(qubit, bit)
-            continue
-        # The ancilla leans towards the qubit's value: Ry(θ)|0⟩ or its mirror image, cos θ = g.
-        circuit.ry(math.acos(channel.strength), ancilla)
-        circuit.cx(qubit, ancilla)
-        circuit.measure(ancilla, bit)
-        circuit.reset(ancilla)
     return circuit

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import product
 
 import numpy as np
 
-from qrecall.circuits.blocks import qubit_count
-from qrecall.circuits.encoding import Encoding, input_angle
+from qrecall.circuits.between import qubit_count
+from qrecall.circuits.encoding import Encoding, input_angles
 from qrecall.circuits.fusion import piece_matrices, reunitarized
 from qrecall.circuits.method import CircuitMethod, Simulated, without_ancillas
 from qrecall.circuits.simulator import superoperator
 from qrecall.circuits.step import Piece, Step
 from qrecall.reservoirs.arrays import Complexes, Floats, dagger, to_hermitian, to_real
 from qrecall.reservoirs.engine.stepper import NativeStepper, checked_memory
-from qrecall.reservoirs.engine.transfer import Transfer, TransferStepper, from_samples
+from qrecall.reservoirs.engine.transfer import Transfer, TransferStepper
 from qrecall.reservoirs.fock import FockSpace, shared
+from qrecall.reservoirs.formula_error import BlockProduct
+from qrecall.reservoirs.injection import FROM_SAMPLES, SAMPLED_INPUTS
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.product_formula import BlockProduct
 from qrecall.reservoirs.resources import TooLargeError
 from qrecall.reservoirs.state import State
 
@@ -69,10 +72,10 @@ def _unitary_blocks(step: Step, space: FockSpace) -> list[Complexes]:
     """The gates between two nodes, multiplied out on the code words, in the sites' basis."""
 
     def multiplied(pieces: Sequence[Piece], power: int) -> list[Complexes]:
-        product = BlockProduct(space)
+        whole = BlockProduct(space)
         for (_, sites), matrix in zip(pieces, piece_matrices(pieces), strict=True):
-            product.apply(Encoding(len(sites), space.levels).decode(matrix), sites)
-        return product.blocks(power)
+            whole.apply(Encoding(len(sites), space.levels).decode(matrix), sites)
+        return whole.blocks(power)
 
     blocks = multiplied(step.pieces, step.repetitions)
     if step.frame:
@@ -83,7 +86,7 @@ def _unitary_blocks(step: Step, space: FockSpace) -> list[Complexes]:
 
 def _transfer(circuit: Simulated, initial: State, threads: int) -> Transfer:
     blocks, encoding = circuit.blocks, circuit.encoding
-    size, site = 2**blocks.qubits, 2**encoding.width
+    size, site = 2**blocks.qubits, 2 ** (encoding.width * circuit.reservoir.input_sites)
     rest = size // site
 
     def applied(channel: Complexes, matrices: Complexes) -> Complexes:
@@ -98,25 +101,25 @@ def _transfer(circuit: Simulated, initial: State, threads: int) -> Transfer:
         sigma = to_hermitian(entries.reshape(*entries.shape[:-1], rest, rest))
         return np.kron(sigma, np.diag(np.eye(site)[0]))
 
-    injections = from_samples(
-        *(
-            superoperator(blocks.inject.assign_parameters([input_angle(u)]), threads)
-            for u in (1, 0, 0.5)
-        )
-    )
+    inputs = circuit.reservoir.input_sites
+    # The first site's input changes fastest, as its weight does.
+    samples = input_angles(np.array(list(product(SAMPLED_INPUTS, repeat=inputs)))[:, ::-1])
+    sampled = [superoperator(blocks.inject.assign_parameters(row), threads) for row in samples]
+    injections = np.tensordot(reduce(np.kron, [FROM_SAMPLES] * inputs), sampled, 1)
     evolve = np.linalg.matrix_power(superoperator(blocks.evolve, threads), blocks.repetitions)
     between, leave = (superoperator(part, threads) for part in (blocks.between, blocks.leave))
     states = np.array([applied(channel, embedded(np.eye(rest**2))) for channel in injections])
     features = []
     for _ in range(circuit.reservoir.virtual_nodes):
         states = applied(evolve, states)
-        seen = without_ancillas(applied(leave, states), encoding.qubits).reshape(3 * rest**2, -1)
-        features.append((circuit.observables @ seen.T).real.T.reshape(3, rest**2, -1))
+        seen = without_ancillas(applied(leave, states), encoding.qubits).reshape(
+            len(states) * rest**2, -1
+        )
+        features.append((circuit.observables @ seen.T).real.T.reshape(len(states), rest**2, -1))
     states = applied(between, states)
 
-    def end_state(entries: Floats, u: float) -> State:
-        weights = np.outer([u, 1 - u, np.sqrt(u * (1 - u))], entries)
-        return circuit.state(np.tensordot(weights, states, 2))
+    def end_state(entries: Floats, weights: Floats) -> State:
+        return circuit.state(np.tensordot(np.outer(weights, entries), states, 2))
 
     start = circuit.starting_matrix(initial)
     matrices = np.concatenate([carried(states), *features], axis=2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterExpression
 
-from qrecall.reservoirs.arrays import Complexes, Integers
+from qrecall.reservoirs.arrays import Complexes, Floats, Integers
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.observables import ObservableSet
 from qrecall.reservoirs.operators import Operator
@@ -86,17 +85,17 @@ class Encoding:
                 circuit.x(qubit)
 
     def inject(
-        self, circuit: QuantumCircuit, angle: float | ParameterExpression, excitation: int
+        self, circuit: QuantumCircuit, site: int, angle: ParameterExpression, excitation: int
     ) -> None:
-        """Replace site 0 with cos(angle/2)|0⟩ + sin(angle/2)|excitation⟩."""
-        for qubit in self.qubits_of(0):
+        """Replace a site with cos(angle/2)|0⟩ + sin(angle/2)|excitation⟩."""
+        for qubit in self.qubits_of(site):
             circuit.reset(qubit)
-        first, *others = self.ones(0, excitation)
+        first, *others = self.ones(site, excitation)
         circuit.ry(angle, first)
         for qubit in others:
             circuit.cx(first, qubit)
 
 
-def input_angle(u: float) -> float:
-    """The rotation that takes |0⟩ to √u|0⟩ + √(1−u)|1⟩."""
-    return 2 * math.atan2(math.sqrt(1 - u), math.sqrt(u))
+def input_angles(inputs: Floats) -> Floats:
+    """The rotations that take |0⟩ to √u|0⟩ + √(1−u)|1⟩."""
+    return 2 * np.arctan2(np.sqrt(1 - inputs), np.sqrt(inputs))

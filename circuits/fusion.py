@@ -8,8 +8,7 @@ from qiskit.circuit import Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
-from qrecall.circuits.blocks import Blocks
-from qrecall.circuits.simulator import superoperator
+from qrecall.circuits.simulator import superoperator, unitary
 from qrecall.circuits.step import Piece, Step
 from qrecall.reservoirs.arrays import Array, Complexes, dagger
 
@@ -17,10 +16,17 @@ _PASS_COST = 8
 """What one pass over the density matrix costs, in units of a matrix's side."""
 
 
+def unitary_of(circuit: QuantumCircuit) -> Complexes:
+    """From the gates: by Qiskit for a few, and by Aer, which is slower to start, for many."""
+    if len(circuit) * max(4**circuit.num_qubits, 1024) < 2**17:
+        return np.asarray(Operator(circuit).data)
+    return unitary(circuit)
+
+
 def piece_matrices(pieces: Sequence[Piece]) -> list[Complexes]:
     """Each piece's matrix, from its gates."""
     circuits = {id(piece.circuit): piece.circuit for piece in pieces}
-    matrices = {key: Operator(circuit).data for key, circuit in circuits.items()}
+    matrices = {key: unitary_of(circuit) for key, circuit in circuits.items()}
     return [matrices[id(piece.circuit)] for piece in pieces]
 
 
@@ -51,12 +57,12 @@ def fused_circuit(step: Step) -> QuantumCircuit:
     return circuit
 
 
-def fused_channel(blocks: Blocks, threads: int) -> QuantumCircuit | None:
+def fused_channel(evolve: QuantumCircuit, repetitions: int, threads: int) -> QuantumCircuit | None:
     """A noisy evolution as one superoperator, or None where its gates cost Aer less."""
-    count, gates = blocks.qubits, blocks.repetitions * len(blocks.evolve)
+    count, gates = evolve.num_qubits, repetitions * len(evolve)
     if count > 5 or 4**count > _PASS_COST * gates:
         return None
-    channel = np.linalg.matrix_power(superoperator(blocks.evolve, threads), blocks.repetitions)
+    channel = np.linalg.matrix_power(superoperator(evolve, threads), repetitions)
     circuit = QuantumCircuit(count)
     circuit.append(Instruction("superop", count, 0, [channel]), range(count))
     return circuit

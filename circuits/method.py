@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.quantum_info import Operator
 from qiskit_aer.noise import NoiseModel
 from scipy import sparse
 
-from qrecall.circuits.blocks import Blocks, qubit_count
+from qrecall.circuits.between import qubit_count
+from qrecall.circuits.blocks import Blocks
+from qrecall.circuits.fusion import unitary_of
 from qrecall.circuits.hardware.device import checked_backend
 from qrecall.circuits.hardware.noise import Noise, averaged
 from qrecall.circuits.step import Synthesis, checked_synthesis
@@ -74,7 +75,7 @@ class Simulated:
         self.encoding, self.blocks = self.step.encoding, Blocks.of(reservoir, self.step)
         self.details: dict[str, Any] = {**self.step.details, **(noise.details if noise else {})}
         self.blocks = (self.blocks.map(noise) if noise else self.blocks).map(_unread)
-        self._frame = Operator(self.step.joined(self.step.frame)).data if self.step.frame else None
+        self._frame = unitary_of(self.step.joined(self.step.frame)) if self.step.frame else None
 
     @cached_property
     def observables(self) -> sparse.csr_array:
@@ -93,7 +94,7 @@ class Simulated:
         """On the lowest qubits, in the working basis."""
         matrix = initial.encoded
         if matrix is None:
-            vacuum = np.diag(np.eye(self.encoding.levels)[0])
+            vacuum = np.diag(np.eye(1, self.encoding.levels**self.reservoir.input_sites)[0])
             matrix = self.encoding.encode(np.kron(initial.reduced, vacuum))
         matrix = without_ancillas(matrix, self.blocks.qubits)
         return matrix if self._frame is None else dagger(self._frame) @ matrix @ self._frame

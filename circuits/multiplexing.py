@@ -1,6 +1,7 @@
 """Rotations whose angle depends on the state of other qubits."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -9,16 +10,28 @@ from qrecall.reservoirs.arrays import Floats
 
 
 def multiplexed_ry(
-    circuit: QuantumCircuit, angles: Floats, controls: Sequence[int], target: int
+    circuit: QuantumCircuit,
+    angles: Floats,
+    controls: Sequence[int],
+    target: int,
+    on_line: bool = False,
 ) -> None:
-    """Ry(angles[k]) where the controls spell k, lowest bit first: one CX and one Ry an angle."""
+    """Ry(angles[k]) where the controls spell k, lowest bit first: one CX and one Ry an angle.
+
+    `on_line` uses neighbours alone. A control then counts as the parity of itself and all qubits
+    between it and the target.
+    """
     count = len(angles)
     spectrum = _walsh_transform(angles) / count
     gray = [index ^ index >> 1 for index in range(count)]
     for word, following in zip(gray, gray[1:] + gray[:1], strict=True):
         circuit.ry(spectrum[word], target)
         if controls:
-            circuit.cx(controls[(word ^ following).bit_length() - 1], target)
+            control = controls[(word ^ following).bit_length() - 1]
+            way = range(control, target, 1 if control < target else -1) if on_line else [control]
+            ladder = list(pairwise([*way, target]))
+            for pair in ladder + ladder[-2::-1]:
+                circuit.cx(*pair)
 
 
 def multiplexed_rz(

@@ -12,23 +12,28 @@ def line_target(qubits: int) -> Target:
 
 
 def transpile_block(
-    circuit: QuantumCircuit, target: Target, destinations: Sequence[int] | None = None
+    circuit: QuantumCircuit,
+    target: Target,
+    destinations: Sequence[int] | None = None,
+    level: int = 1,
 ) -> QuantumCircuit:
-    """In the target's instructions, with qubit k's state ending on `destinations[k]`, or on k."""
+    """In the target's instructions, with qubit k's state ending on `destinations[k]`, or on k.
+
+    Optimization levels above 1 drop small rotations and approximate blocks.
+    """
     count = circuit.num_qubits
 
-    def lowered(source: QuantumCircuit) -> QuantumCircuit:
-        # Higher levels drop small rotations and approximate blocks, and idle qubits are not free.
+    def lowered(source: QuantumCircuit, level: int = 1) -> QuantumCircuit:
         return transpile(
             source,
             target=target,
             initial_layout=list(range(count)),
-            optimization_level=1,
+            optimization_level=level,
             qubits_initially_zero=False,
             seed_transpiler=0,
         )
 
-    routed = lowered(circuit)
+    routed = lowered(circuit, level)
     found = routed.layout.final_index_layout() if routed.layout else range(count)
     moves = dict(zip(found, destinations or range(count), strict=True))
     plain = QuantumCircuit(count, circuit.num_clbits).compose(routed)

@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.blocks import Blocks, opening
-from qrecall.circuits.encoding import Encoding, input_angle
+from qrecall.circuits.encoding import Encoding, input_angles
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
@@ -57,7 +57,7 @@ def _reservoir_circuit(
     reservoir: Reservoir, inputs: ArrayLike, synthesis: Synthesis, initial: ArrayLike | None
 ) -> QuantumCircuit:
     Encoding.of(reservoir)
-    values = checked_inputs(inputs)
+    values = checked_inputs(inputs, reservoir.input_sites)
     occupations = checked_occupations(space_of(reservoir), initial)
     step = synthesis.step(reservoir)
     blocks, nodes = Blocks.of(reservoir, step), reservoir.virtual_nodes
@@ -66,8 +66,8 @@ def _reservoir_circuit(
     bits = len(values) * blocks.between.num_clbits
     circuit = QuantumCircuit(blocks.qubits, bits, name="reservoir", metadata=dict(step.details))
     circuit.compose(opening(step, occupations, blocks.qubits), inplace=True)
-    for index, u in enumerate(values):
-        blocks.feed(circuit, input_angle(u), nodes)
+    for index, angles in enumerate(input_angles(values).tolist()):
+        blocks.feed(circuit, angles, nodes)
         blocks.measure(circuit, index)
     circuit.compose(blocks.leave, inplace=True)
     return circuit

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 from qiskit.quantum_info import DensityMatrix
 from qiskit_aer import AerSimulator
-from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp
+from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp, SaveUnitary
 
 from qrecall.reservoirs.arrays import Complexes
 
@@ -56,9 +56,18 @@ def superoperator(circuit: QuantumCircuit, threads: int) -> Complexes:
     return np.asarray(_run(saving, "superop", threads)["channel"].data)
 
 
+def unitary(circuit: QuantumCircuit) -> Complexes:
+    saving = circuit.copy()
+    saving.append(SaveUnitary(circuit.num_qubits, label="matrix"), saving.qubits)
+    return np.asarray(_run(saving, "unitary", 1)["matrix"].data)
+
+
 def _run(circuit: QuantumCircuit, method: str, threads: int) -> Mapping[str, Any]:
     simulator = AerSimulator(
-        method=method, enable_truncation=False, fusion_enable=False, max_parallel_threads=threads
+        method=method,
+        enable_truncation=False,
+        fusion_enable=method == "unitary",
+        max_parallel_threads=threads,
     )
     result = simulator.run(circuit, shots=1).result()
     if not result.success:

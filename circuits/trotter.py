@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.hopping import term_pieces
-from qrecall.circuits.step import Step
+from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.terms import term_pieces
 from qrecall.reservoirs import checks, product_formula
+from qrecall.reservoirs.hamiltonian import terms_of
 from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.paulis import FixedStep
+from qrecall.reservoirs.product_formula import Sweeps
 
 RESERVOIR_TOLERANCE = 1e-4
 HEADROOM = 5
@@ -53,12 +56,21 @@ class Trotter:
                 )
 
     def step(self, reservoir: Reservoir) -> Step:
-        encoding = Encoding.of(reservoir)
         tolerance = (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
-        layers = [(term,) for term in product_formula.terms_of(reservoir.couplings)]
-        scheme = product_formula.Scheme(layers, product_formula.SUZUKI)
-        formula = product_formula.choose(reservoir, scheme, self.order, self.steps, tolerance)
-        factors = scheme.factors(formula.order, reservoir.dt / formula.steps)
-        pieces_of = cache(partial(term_pieces, reservoir))
-        pieces = tuple(piece for factor in factors for piece in pieces_of(*factor))
-        return Step(encoding, pieces, formula.steps // reservoir.virtual_nodes, formula._asdict())
+        return formula_step(reservoir, product_formula.SUZUKI, self.order, self.steps, tolerance)
+
+
+def formula_step(
+    reservoir: Reservoir, sweeps: Sweeps, order: int | None, steps: int | None, tolerance: float
+) -> Step:
+    encoding, conserving = Encoding.of(reservoir), reservoir.hamiltonian == "hopping"
+    if isinstance(reservoir.hamiltonian, FixedStep):
+        piece = Piece(reservoir.hamiltonian.circuit, tuple(range(reservoir.sites)))
+        return Step(encoding, (piece,), 1, {"construction": "as given", "error": 0.0}, (), False)
+    scheme = product_formula.Scheme([(term,) for term in terms_of(reservoir)], sweeps)
+    formula = product_formula.choose(reservoir, scheme, order, steps, tolerance)
+    pieces_of = cache(partial(term_pieces, reservoir))
+    factors = scheme.factors(formula.order, reservoir.dt / formula.steps)
+    pieces = tuple(piece for factor in factors for piece in pieces_of(*factor))
+    repetitions = formula.steps // reservoir.virtual_nodes
+    return Step(encoding, pieces, repetitions, formula._asdict(), (), conserving)

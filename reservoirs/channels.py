@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs.fock import FockSpace
+from qrecall.reservoirs.operators import Factor
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,47 @@ class Channel:
 
     measured: tuple[int, ...] = ()
     strength: float = 1.0
+    survival: float = 1.0
+    """The chance that a particle is not lost."""
+    dephasing: float = 0.0
+    """The rate times dt."""
 
     def __bool__(self) -> bool:
-        return bool(self.measured)
+        return self != Channel()
 
-    def coherence(self, occupations: Integers, first_site: int = 0) -> Floats:
-        """The factor on each entry of a matrix over states of the sites from `first_site` on."""
-        factor = np.ones((len(occupations),) * 2)
-        for site, held in enumerate(occupations.T, first_site):
+    def dephasing_factors(self, held: Integers) -> Floats:
+        return np.exp(-self.dephasing / 2 * (held[:, None] - held) ** 2)
+
+    def coherence(self, space: FockSpace, first_site: int = 0) -> Floats:
+        """The factor on each entry of a matrix, on a space of the sites from `first_site` on."""
+        factor = np.ones((space.size,) * 2)
+        for site, held in enumerate(space.occupations.T, first_site):
+            if self.dephasing:
+                factor *= self.dephasing_factors(held)
             if site in self.measured:
                 factor *= math.sqrt(1 - self.strength**2) ** np.bitwise_count(held[:, None] ^ held)
+        if not space.is_state:
+            # Loss only shrinks normal-ordered moments.
+            kept = math.sqrt(self.survival) ** space.particles
+            factor *= np.outer(kept, kept)
         return factor
+
+    def losses(self, space: FockSpace) -> tuple[Integers, Floats]:
+        """Kraus operators, by [site, particles lost, state]: the source and its factor."""
+        sites = space.sites if self.survival < 1 and space.is_state else 0
+        sources = np.zeros((sites, space.levels, space.size), np.int64)
+        amplitudes = np.zeros(sources.shape)
+        for site, lost in np.ndindex(sites, space.levels):
+            rows, columns, values = space.apply((Factor(site, "lower"),) * lost)
+            chance = (1 - self.survival) ** lost * self.survival ** space.occupations[rows, site]
+            sources[site, lost, rows] = columns
+            amplitudes[site, lost, rows] = values * np.sqrt(chance / math.factorial(lost))
+        return sources, amplitudes
+
+    def apply(self, space: FockSpace, matrix: Complexes) -> Complexes:
+        """On a density matrix of all sites."""
+        matrix = matrix * self.coherence(space)
+        for sources, amplitudes in zip(*self.losses(space), strict=True):
+            terms = zip(sources, amplitudes, strict=True)
+            matrix = np.sum([np.outer(a, a) * matrix[np.ix_(s, s)] for s, a in terms], axis=0)
+        return matrix

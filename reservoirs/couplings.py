@@ -50,6 +50,20 @@ def random_couplings(
     return upper + dagger(upper) + np.diag(energies)
 
 
+def draw_couplings(
+    kind: str, sites: int, topology: Topology, phases: bool, field: float | None, seed: Seed
+) -> Array:
+    """A random reservoir's couplings: hopping, or Ising bonds around a transverse field."""
+    couplings = random_couplings(sites, topology, phases=phases, seed=seed)
+    if kind != "ising":
+        if field is not None:
+            raise ValueError(f'field is for "ising" reservoirs; got field={field} for {kind!r}')
+        return couplings
+    couplings = couplings - uniform_couplings(sites, topology, 0.5)
+    np.fill_diagonal(couplings, 1.0 if field is None else checks.real("field", field))
+    return couplings
+
+
 def uniform_couplings(sites: int, topology: Topology = "chain", strength: float = 1.0) -> Array:
     """The same `strength` on every bond, and no on-site energy.
 

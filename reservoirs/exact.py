@@ -9,25 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Complexes
-from qrecall.reservoirs.fock import block_hamiltonians, block_propagators
+from qrecall.reservoirs.hamiltonian import block_propagators
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
 from qrecall.reservoirs.state import State
 
 if TYPE_CHECKING:
     from qrecall.reservoirs.potts.evolution import Evolution, Job
-
-
-def dense_hamiltonian(reservoir: Reservoir) -> Complexes:
-    """H as one matrix, for a small reservoir."""
-    space = space_of(reservoir)
-    whole = np.zeros((space.size,) * 2, complex)
-    blocks = block_hamiltonians(space, reservoir.couplings[None])
-    for states, block in zip(space.blocks, blocks, strict=True):
-        whole[np.ix_(states, states)] = block[0]
-    return whole
 
 
 @dataclass(frozen=True)
@@ -56,8 +44,7 @@ class Exact:
 
         model = reservoirs[0]
         times = model.dt * np.arange(1, model.virtual_nodes + 1) / model.virtual_nodes
-        couplings = np.stack([reservoir.couplings for reservoir in reservoirs])
-        propagators = block_propagators(initial.space, couplings, times)
+        propagators = block_propagators(reservoirs, times)
         details = [{"error": 0.0}] * len(reservoirs)
         return NativeStepper(model, propagators, initial, threads, details)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from qrecall.reservoirs.arrays import Array, Complexes, Integers, dagger
+from qrecall.reservoirs.arrays import Array, Complexes, Integers
 from qrecall.reservoirs.observables import ObservableSet
 from qrecall.reservoirs.operators import Factor, Operator, Word
 
@@ -34,8 +34,10 @@ class FockSpace:
     statistics: str
     sites: int
     levels: int
+    input_sites: int = 1
     conserved: bool = True
     """If False, all states are one block."""
+    is_state: ClassVar[bool] = True
 
     @property
     def most_particles(self) -> int:
@@ -58,7 +60,12 @@ class FockSpace:
     @cached_property
     def rest(self) -> FockSpace:
         """The sites that an injection leaves alone."""
-        return shared(replace(self, sites=self.sites - 1))
+        return shared(replace(self, sites=self.sites - self.input_sites))
+
+    @cached_property
+    def input_level(self) -> Integers:
+        """Each state's levels on the input sites, as one index."""
+        return self.occupations[:, : self.input_sites] @ self.levels ** np.arange(self.input_sites)
 
     @cached_property
     def occupations(self) -> Integers:
@@ -196,18 +203,8 @@ def _coupling_maps(space: FockSpace) -> list[sparse.csr_array]:
     return maps
 
 
-def block_hamiltonians(space: FockSpace, couplings: Array) -> Iterator[Array]:
-    """H in each particle-number block, indexed [realization, row, column]."""
+def hopping_blocks(space: FockSpace, couplings: Array) -> Iterator[Array]:
+    """Σ J_ij a_i† a_j in each particle-number block, indexed [realization, row, column]."""
     flat = couplings.reshape(len(couplings), -1).T
     for states, coupling_map in zip(space.blocks, _coupling_maps(space), strict=True):
         yield (coupling_map @ flat).T.reshape(-1, len(states), len(states))
-
-
-def block_propagators(space: FockSpace, couplings: Array, times: Array) -> list[Complexes]:
-    """exp(−iHt) in each particle-number block, indexed [realization, time, row, column]."""
-    propagators = []
-    for hamiltonians in block_hamiltonians(space, couplings):
-        energies, vectors = np.linalg.eigh(hamiltonians[:, None])
-        phases = np.exp(-1j * times[:, None] * energies)
-        propagators.append((vectors * phases[..., None, :]) @ dagger(vectors))
-    return propagators

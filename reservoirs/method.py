@@ -28,7 +28,7 @@ class Stepper(Protocol):
     """Reservoirs in motion: set up once, then fed any number of times."""
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
-        """Feed `inputs[reservoir, step]`, and fill `features[reservoir, step, :]` if given."""
+        """Feed `inputs[reservoir, step, site]`; fill `features[reservoir, step, :]` if given."""
 
     def state(self, index: int) -> State: ...
 

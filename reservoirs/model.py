@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from qrecall.reservoirs import checks, observables
 from qrecall.reservoirs.arrays import Array, frozen
 from qrecall.reservoirs.channels import Channel, Measurement
-from qrecall.reservoirs.couplings import Seed, Topology, random_couplings
+from qrecall.reservoirs.couplings import Seed, Topology, draw_couplings
 from qrecall.reservoirs.observables import Observables, ObservableSet
+from qrecall.reservoirs.paulis import FixedStep, PauliSum, ising_sum
 
 Statistics = Literal["qubit", "fermion", "boson"]
+MOST_INPUT_SITES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,15 @@ class Reservoir:
         excitation: The level that an input excites. Above 1 for bosons only.
         levels: The states kept on a boson site (5 means 0 to 4), or None for no cutoff.
         observables: A named set, a dict from names to operators or matrices, or a list of these.
+            By default "hopping"; with another Hamiltonian, "occupations" and "correlations".
         virtual_nodes: Features are read this many times a step, evenly spaced and ending at `dt`.
+        input_sites: How many of the first sites take an input.
+        interaction: Adds Σ_{i<j} V_ij n_i n_j, for a symmetric matrix V or V_ij = this · |J_ij|.
+        kerr: Adds (K/2) n(n − 1) on boson sites: one K, or one a site.
+        loss, dephasing: The rates of the jump operators a and n on every site. What they do in
+            `dt` acts at the end of each step.
+        hamiltonian: "ising" for qubits under Σ_{i<j} J_ij X_i X_j + Σ_i J_ii Z_i. For any other,
+            see `custom_reservoir`.
         measurement: Back-action at the end of each step. Features are the averages just before it.
 
     >>> Reservoir("fermion", [[0, 1], [1, 0]]).feature_names
@@ -43,25 +57,89 @@ class Reservoir:
     _: KW_ONLY
     excitation: int = 1
     levels: int | None = None
-    observables: Observables = "hopping"
+    observables: Observables = ()
     virtual_nodes: int = 1
+    input_sites: int = 1
+    interaction: ArrayLike = 0.0
+    kerr: ArrayLike = 0.0
+    loss: float = 0.0
+    dephasing: float = 0.0
     measurement: Measurement | None = None
+    hamiltonian: Literal["hopping", "ising"] | PauliSum | FixedStep = "hopping"
 
     def __post_init__(self) -> None:
         checks.choice("statistics", self.statistics, get_args(Statistics))
         couplings = frozen(checks.hermitian("couplings", self.couplings))
         excitation = checks.integer("excitation", self.excitation, 1)
         levels = _checked_levels(self.statistics, self.levels, excitation)
+        usual = "hopping" if self.hamiltonian == "hopping" else ("occupations", "correlations")
         vars(self).update(
             couplings=couplings,
             dt=checks.positive("dt", self.dt),
             excitation=excitation,
             levels=levels,
-            observables=observables.normalize(self.observables, len(couplings), levels),
+            observables=observables.normalize(
+                usual
+                if isinstance(self.observables, tuple) and not self.observables
+                else self.observables,
+                self.statistics,
+                len(couplings),
+                levels,
+            ),
+            input_sites=checks.integer("input_sites", self.input_sites, 1),
+            loss=checks.real("loss", self.loss, 0),
+            dephasing=checks.real("dephasing", self.dephasing, 0),
             virtual_nodes=checks.integer("virtual_nodes", self.virtual_nodes, 1),
         )
+        if self.input_sites > (most := min(self.sites, MOST_INPUT_SITES)):
+            raise ValueError(f"input_sites must be at most {most}; got {self.input_sites}")
+        self._check_interactions()
+        self._check_hamiltonian()
         if self.measurement is not None:
             self._check_measurement(self.measurement)
+
+    def _check_interactions(self) -> None:
+        pairs, kerr = (
+            checks.real_array("interaction", self.interaction),
+            checks.real_array("kerr", self.kerr),
+        )
+        if pairs.ndim:
+            pairs = checks.hermitian("interaction", pairs)
+            checks.every(
+                "interaction",
+                pairs,
+                np.diag(pairs.diagonal()) == 0,
+                "have a zero diagonal",
+                ": use kerr",
+            )
+        for name, array, dimensions in (("interaction", pairs, 2), ("kerr", kerr, 1)):
+            if array.shape not in ((), (self.sites,) * dimensions):
+                shape = (self.sites,) * dimensions
+                raise ValueError(
+                    f"{name} must be a number or have shape {shape}; got {array.shape}"
+                )
+            vars(self)[name] = frozen(array) if array.ndim else array.item()
+        if kerr.any() and self.statistics != "boson":
+            raise ValueError(
+                f"kerr needs two particles on a site, so bosons; got {self.statistics}s"
+            )
+        if self.is_interacting and self.levels is None:
+            raise ValueError("the moments of interacting bosons do not close: pass levels")
+
+    def _check_hamiltonian(self) -> None:
+        if not isinstance(self.hamiltonian, tuple | FixedStep):
+            checks.choice("hamiltonian", self.hamiltonian, ("hopping", "ising"))
+        if self.hamiltonian == "hopping":
+            return
+        if self.statistics != "qubit" or self.is_interacting or np.iscomplexobj(self.couplings):
+            raise ValueError(
+                "a Hamiltonian other than hopping takes qubits, real couplings and no interaction"
+            )
+        if isinstance(self.hamiltonian, FixedStep) and self.virtual_nodes > 1:
+            raise ValueError(
+                "a circuit has no times within it to read at; got "
+                f"virtual_nodes={self.virtual_nodes}: pass its Hamiltonian instead"
+            )
 
     def _check_measurement(self, measurement: Measurement) -> None:
         if not isinstance(measurement, Measurement):
@@ -79,27 +157,59 @@ class Reservoir:
     @property
     def channel(self) -> Channel:
         """What acts between a step's last reading and the next injection."""
-        if self.measurement is None:
-            return Channel()
-        return Channel(tuple(self.measurement.chosen(self.sites)), self.measurement.strength)
+        measurement = self.measurement
+        return Channel(
+            tuple(measurement.chosen(self.sites)) if measurement else (),
+            measurement.strength if measurement else 1.0,
+            math.exp(-self.loss * self.dt),
+            self.dephasing * self.dt,
+        )
+
+    @property
+    def is_interacting(self) -> bool:
+        return bool(np.any(self.interaction) or np.any(self.kerr))
+
+    @property
+    def is_free_fermion(self) -> bool:
+        return self.statistics == "fermion" and not self.is_interacting
+
+    @property
+    def pair_interactions(self) -> Array:
+        """V, as a matrix."""
+        if np.ndim(self.interaction):
+            return np.asarray(self.interaction)
+        return np.multiply(self.interaction, abs(self.couplings) * (1 - np.eye(self.sites)))
+
+    @property
+    def paulis(self) -> PauliSum:
+        """The Hamiltonian's strings, if it is a sum of them."""
+        if self.hamiltonian == "ising":
+            return ising_sum(self.couplings)
+        return self.hamiltonian if isinstance(self.hamiltonian, tuple) else ()
 
     @classmethod
     def random(
         cls,
-        statistics: Statistics,
+        statistics: Statistics | Literal["ising"],
         sites: int = 4,
         *,
         seed: Seed = None,
         topology: Topology = "all-to-all",
         phases: bool = False,
+        field: float | None = None,
         **options: Any,
     ) -> Reservoir:
         """A reservoir with `random_couplings`. Other options go to the constructor.
 
+        "ising" gives Fujii and Nakajima's qubit reservoir, with bonds uniform on [−1/2, 1/2) and
+        a transverse `field`, 1 by default.
+
         >>> Reservoir.random("boson", sites=3, seed=1, excitation=2, levels=6).sites
         3
         """
-        couplings = random_couplings(sites, topology, phases=phases, seed=seed)
+        couplings = draw_couplings(statistics, sites, topology, phases, field, seed)
+        if statistics == "ising":
+            return cls("qubit", couplings, hamiltonian="ising", **options)
         return cls(statistics, couplings, **options)
 
     @property

@@ -24,6 +24,8 @@ _Sites = tuple[int, ...]
 class MomentSpace(FockSpace):
     """Indexes the moments with at most `levels` − 1 lowering operators."""
 
+    is_state = False
+
     @property
     def most_particles(self) -> int:
         return self.levels - 1
@@ -67,7 +69,11 @@ def _normal_order(word: Word) -> Counter[tuple[_Sites, _Sites]]:
 def space_of(reservoir: Reservoir) -> FockSpace:
     """The basis that the reservoir's state, or its moments, are held in."""
     if reservoir.levels is not None:
-        return shared(FockSpace(reservoir.statistics, reservoir.sites, reservoir.levels))
+        return shared(
+            FockSpace(
+                reservoir.statistics, reservoir.sites, reservoir.levels, reservoir.input_sites
+            )
+        )
     order = max(
         (
             sum(factor.kind == kind for factor in word)
@@ -78,4 +84,4 @@ def space_of(reservoir: Reservoir) -> FockSpace:
         ),
         default=1,
     )
-    return shared(MomentSpace("boson", reservoir.sites, max(order, 1) + 1))
+    return shared(MomentSpace("boson", reservoir.sites, max(order, 1) + 1, reservoir.input_sites))

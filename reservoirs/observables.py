@@ -10,6 +10,7 @@ from typing import Any
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, frozen
 from qrecall.reservoirs.operators import Operator, lowering, number, projector, raising
+from qrecall.reservoirs.paulis import as_operator, pauli_sum
 
 Own = Mapping[str, Any]
 Observables = str | Own | Sequence[str | Own]
@@ -63,7 +64,9 @@ NAMED_SETS: dict[str, Callable[[range, range], _Named]] = {
 }
 
 
-def normalize(observables: Observables, sites: int, levels: int | None) -> tuple[str | Own, ...]:
+def normalize(
+    observables: Observables, statistics: str, sites: int, levels: int | None
+) -> tuple[str | Own, ...]:
     """The request, checked and copied. Named sets stay names until their operators are needed."""
     parts = [observables] if isinstance(observables, str | Mapping) else observables
     if not isinstance(parts, Sequence) or not all(isinstance(p, str | Mapping) for p in parts):
@@ -79,7 +82,9 @@ def normalize(observables: Observables, sites: int, levels: int | None) -> tuple
                 _require_cutoff(part, levels)
             checked.append(part)
         else:
-            checked.append({name: _own(name, part[name], sites, levels) for name in part})
+            checked.append(
+                {name: _own(name, part[name], statistics, sites, levels) for name in part}
+            )
     if not any(
         next(NAMED_SETS[part](range(sites), range(2)), None) if isinstance(part, str) else part
         for part in checked
@@ -99,9 +104,17 @@ def _require_cutoff(name: str, levels: int | None) -> int:
     return levels
 
 
-def _own(name: str, operator: Any, sites: int, levels: int | None) -> Operator | Array:
+def _own(
+    name: str, operator: Any, statistics: str, sites: int, levels: int | None
+) -> Operator | Array:
     if not isinstance(name, str):
         raise TypeError(f"an observable's name must be text; got {name!r}")
+    if hasattr(operator, "to_sparse_list"):
+        if statistics != "qubit":
+            raise ValueError(
+                f"observable {name!r} is a Pauli sum, which needs qubits; got {statistics}s"
+            )
+        operator = as_operator(pauli_sum(operator))
     if not isinstance(operator, Operator):
         size = _require_cutoff(name, levels) ** sites
         matrix = checks.hermitian(f"observable {name!r}", operator)

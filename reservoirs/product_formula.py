@@ -1,4 +1,4 @@
-"""Lie-Trotter-Suzuki formulas for a reservoir: their factors, error and step count."""
+"""Lie-Trotter-Suzuki formulas for a reservoir: their factors and step count."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,17 +8,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Complexes, dagger, propagator
-from qrecall.reservoirs.fock import FockSpace, block_propagators
+from qrecall.reservoirs.formula_error import commutator_bounds, measured_error
+from qrecall.reservoirs.hamiltonian import Term
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
 
 MOST_STEPS = 10**7
-LARGEST_MEASURED = 1_200_000
-"""States times the largest number block. Past this the error is bounded, not measured."""
-
-Term = tuple[int, ...]
-"""Two sites for their hopping, or no site for all the on-site energies."""
 
 _T = TypeVar("_T")
 Sweeps = Mapping[int, tuple[float, ...]]
@@ -59,11 +53,6 @@ class Formula(NamedTuple):
     steps: int
     error: float
     error_is_bound: bool
-
-
-def terms_of(couplings: Array) -> list[Term]:
-    """The on-site energies, then each coupled pair, row by row."""
-    return [(), *map(tuple, np.argwhere(np.triu(couplings, 1)).tolist())]
 
 
 def factors(terms: Sequence[_T], sweeps: Sequence[float], time: float) -> list[tuple[_T, float]]:
@@ -142,126 +131,25 @@ def fewest_steps(
     return passing if passing <= most else None
 
 
-def pair_hamiltonian(levels: int, coupling: complex) -> Array:
-    """J a†b + h.c. on two sites, with a as the faster index."""
-    lower = np.diag(np.sqrt(np.arange(1, levels)), 1)
-    hop = coupling * np.kron(lower, lower.T)
-    return hop + dagger(hop)
-
-
 def _error_function(
     reservoir: Reservoir, scheme: Scheme
 ) -> tuple[Callable[[int, int], float], bool]:
-    if reservoir.statistics == "fermion":
-        return _fermion_error(reservoir, scheme), False
-    space = space_of(reservoir)
-    if space.size <= LARGEST_MEASURED and space.size * max(space.block_sizes) <= LARGEST_MEASURED:
-        return _block_error(reservoir, scheme, space), False
-    return _error_bound(reservoir, scheme, space.levels), True
+    """The error by order and steps, and whether it is only a bound."""
+    if measure := measured_error(reservoir):
+        return lambda order, steps: measure(
+            scheme.factors(order, reservoir.dt / steps), steps
+        ), False
+    first, second = commutator_bounds(
+        reservoir, [term for layer in scheme.layers for term in layer]
+    )
 
-
-def fermion_distance(first: Complexes, second: Complexes) -> float:
-    """The many-body spectral distance between two one-particle unitaries."""
-    phases = np.angle(np.linalg.eigvals(dagger(first) @ second))
-    # The worst state fills every mode whose phase has the same sign.
-    worst = max(phases[phases > 0].sum(), -phases[phases < 0].sum())
-    return 2 * math.sin(min(worst, math.pi) / 2)
-
-
-def _fermion_error(reservoir: Reservoir, scheme: Scheme) -> Callable[[int, int], float]:
-    couplings = reservoir.couplings
-    exact = propagator(couplings, reservoir.dt)
-
-    def error(order: int, steps: int) -> float:
-        product = np.eye(reservoir.sites, dtype=complex)
-        for term, time in scheme.factors(order, reservoir.dt / steps):
-            if term:
-                hop = pair_hamiltonian(2, couplings.item(term))[1:3, 1:3]
-                product[list(term)] = propagator(hop, time) @ product[list(term)]
-            else:
-                product *= np.exp(-1j * time * couplings.diagonal())[:, None]
-        return fermion_distance(exact, np.linalg.matrix_power(product, steps))
-
-    return error
-
-
-class BlockProduct:
-    """A product of local gates that conserve particle number, kept as its number blocks."""
-
-    def __init__(self, space: FockSpace) -> None:
-        self._space = space
-        # Each row holds only its own block's columns, so all blocks share one narrow array.
-        self._rows = np.zeros((space.size, max(space.block_sizes)), complex)
-        for states in space.blocks:
-            self._rows[states, np.arange(len(states))] = 1
-
-    def apply(self, gate: Complexes, sites: Sequence[int]) -> None:
-        """Multiply from the left by a gate whose fastest index is its first site."""
-        axes = [self._space.sites - 1 - site for site in reversed(sites)]
-        axes += [axis for axis in range(self._space.sites + 1) if axis not in axes]
-        view = self._rows.reshape((self._space.levels,) * self._space.sites + (-1,)).transpose(axes)
-        view[...] = (gate @ view.reshape(len(gate), -1)).reshape(view.shape)
-
-    def scale(self, diagonal: Complexes) -> None:
-        self._rows *= diagonal[:, None]
-
-    def blocks(self, power: int) -> list[Complexes]:
-        return [
-            np.linalg.matrix_power(self._rows[states, : len(states)], power)
-            for states in self._space.blocks
-        ]
-
-
-def _block_error(
-    reservoir: Reservoir, scheme: Scheme, space: FockSpace
-) -> Callable[[int, int], float]:
-    couplings = reservoir.couplings
-    exact = block_propagators(space, couplings[None], np.array([reservoir.dt]))
-    energies = space.occupations @ couplings.diagonal()
-    hops = {
-        term: pair_hamiltonian(space.levels, couplings.item(term))
-        for layer in scheme.layers
-        for term in layer
-        if term
-    }
-
-    def error(order: int, steps: int) -> float:
-        product = BlockProduct(space)
-        gate = cache(lambda term, time: propagator(hops[term], time))
-        for term, time in scheme.factors(order, reservoir.dt / steps):
-            if term:
-                product.apply(gate(term, time), term)
-            else:
-                product.scale(np.exp(-1j * time * energies))
-        pairs = zip(product.blocks(steps), exact, strict=True)
-        return max(float(np.linalg.norm(block - wanted[0, 0], 2)) for block, wanted in pairs)
-
-    return error
-
-
-def _error_bound(reservoir: Reservoir, scheme: Scheme, levels: int) -> Callable[[int, int], float]:
-    """The commutator bounds of Childs et al., Phys. Rev. X 11, 011020, by terms' overlaps."""
-    weights = abs(reservoir.couplings) * np.linalg.norm(pair_hamiltonian(levels, 1), 2)
-    np.fill_diagonal(weights, abs(reservoir.couplings.diagonal()) * (levels - 1) / 2)
-    load, first, second = weights.sum(axis=1), 0.0, 0.0
-    heaviest = load.max()
-    on_site = [(site, site) for site in range(reservoir.sites)]
-    for term in (
-        t for layer in scheme.layers for own in layer for t in ([own] if own else on_site)
-    ):
-        weight, touched = weights[term], list(set(term))
-        load[touched] -= weight
-        later = load[touched].sum()
-        first += weight * later
-        # [later terms, this term] spans at most three sites, which bounds what meets it again.
-        second += weight * later * (heaviest + weight / 6)
-
-    def error(order: int, steps: int) -> float:
+    def bound(order: int, steps: int) -> float:
         time = reservoir.dt / steps
         if order == 1:
-            return min(2.0, float(steps * first * time**2))
+            return min(2.0, steps * first * time**2)
         # Suzuki's formulas are products of second-order ones.
-        stages = sum(abs(2 * share * time) ** 3 for share in SUZUKI[order][::2])
-        return min(2.0, float(steps * second * stages))
+        return min(
+            2.0, steps * second * sum(abs(2 * part * time) ** 3 for part in SUZUKI[order][::2])
+        )
 
-    return error
+    return bound, True

@@ -45,14 +45,17 @@ def checked_reservoir(reservoir: Any) -> Reservoir:
     return reservoir
 
 
-def checked_inputs(inputs: ArrayLike) -> Floats:
+def checked_inputs(inputs: ArrayLike, sites: int) -> Floats:
+    """As [step, input site]. A single series goes to every input site."""
     values = checks.real_array("inputs", inputs)
-    if values.shape[1:] == (1,):
-        values = values[:, 0]
-    checks.vector("inputs", values)
+    if values.shape[1:] not in ((), (1,), (sites,)) or not values.ndim or not values.size:
+        columns = f", or have a column for each of the {sites} input sites" * (sites > 1)
+        raise ValueError(
+            f"inputs must be one series that is not empty{columns}; got shape {values.shape}"
+        )
     advice = ": rescale them, for example with (x - x.min()) / (x.max() - x.min())"
     checks.every("inputs", values, (values >= 0) & (values <= 1), "lie in [0, 1]", advice)
-    return np.ascontiguousarray(values)
+    return np.broadcast_to(values.reshape(len(values), -1), (len(values), sites)).copy()
 
 
 def checked_method(method: object) -> Method:
@@ -77,6 +80,7 @@ def simulate(
     """Feed inputs in [0, 1] to a reservoir, one a step, and read its features.
 
     Args:
+        inputs: One series, or one column for each input site.
         method: How to evolve it: `Exact()`, the default, or `Aer(...)`.
         initial: An earlier run's `state`, occupations, a state vector or a density matrix.
             The vacuum by default.
@@ -88,7 +92,7 @@ def simulate(
     array([[0.  , 0.  , 0.75]])
     """
     reservoir, method = checked_reservoir(reservoir), checked_method(method)
-    values, threads = checked_inputs(inputs), worker_count(workers)
+    values, threads = checked_inputs(inputs, reservoir.input_sites), worker_count(workers)
     memory = method.footprint(reservoir).memory
     names = reservoir.feature_names
     require_memory(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,7 @@ class State:
     """Where a run ended. Pass it as `initial` to carry on, with the same method or another.
 
     Attributes:
-        reduced: The density matrix of every site but site 0, which is all that the next injection
+        reduced: The density matrix of all but the input sites, which is what the next injection
             leaves. For bosons without a cutoff, the matrix of those sites' moments.
         encoded: After a circuit, the state of its qubits. Noise can fill unused code words;
             only this matrix holds them, and the others are renormalized without them.
@@ -39,7 +39,7 @@ class State:
     def from_matrix(
         cls, space: FockSpace, matrix: Complexes, encoded: Complexes | None = None
     ) -> State:
-        rest, levels = space.rest.size, space.levels
+        rest, levels = space.rest.size, space.levels**space.input_sites
         reduced = np.einsum("aibi->ab", matrix.reshape(rest, levels, rest, levels))
         return cls(space, reduced.astype(complex), matrix.copy, encoded)
 
@@ -64,7 +64,11 @@ def initial_state(space: FockSpace, initial: Initial) -> State:
     given = None if initial is None else checks.finite_array("initial", initial)
     if given is None or given.shape == (space.sites,):
         held = checked_occupations(space, given)
-        return State(space, space.rest.product_state(held[1:]), partial(space.product_state, held))
+        return State(
+            space,
+            space.rest.product_state(held[space.input_sites :]),
+            partial(space.product_state, held),
+        )
     if isinstance(space, MomentSpace) or given.shape not in ((space.size,), (space.size,) * 2):
         other = "" if isinstance(space, MomentSpace) else f", a state of dimension {space.size}"
         raise ValueError(
@@ -103,7 +107,7 @@ def _carried_over(space: FockSpace, state: State) -> State:
     if (
         isinstance(source, MomentSpace)
         and isinstance(space, MomentSpace)
-        and source.sites == space.sites
+        and (source.sites, source.input_sites) == (space.sites, space.input_sites)
         and source.levels > space.levels
     ):
         kept = source.rest.index(space.rest.occupations)
@@ -114,6 +118,8 @@ def _carried_over(space: FockSpace, state: State) -> State:
 
 
 def _describe(space: FockSpace) -> str:
+    if space.input_sites > 1:
+        return f"{_describe(replace(space, input_sites=1))} and {space.input_sites} input sites"
     if isinstance(space, MomentSpace):
         return f"{space.sites} uncut bosons with moments to order {2 * space.most_particles}"
     return f"{space.sites} {space.statistics}s with {space.levels} levels"

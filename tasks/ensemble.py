@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from qrecall.reservoirs import checks
-from qrecall.reservoirs.couplings import Topology, random_couplings
+from qrecall.reservoirs.couplings import Topology, draw_couplings
 from qrecall.reservoirs.model import Reservoir, Statistics
 
 _COUPLINGS, _INPUTS = range(2)
@@ -20,8 +20,8 @@ class Ensemble:
     Realization k depends on `seed` and k alone, not on the size or on how work is shared out.
 
     Args:
-        topology, phases: As for `random_couplings`.
-        options: Passed to `Reservoir`: dt, excitation, levels, observables, virtual_nodes.
+        statistics, topology, phases, field: As for `Reservoir.random`.
+        options: Passed to `Reservoir`, such as dt, levels, observables and virtual_nodes.
 
     >>> small, large = Ensemble("qubit", size=10), Ensemble("qubit", size=1000)
     >>> bool((small[3].couplings == large[3].couplings).all())
@@ -30,23 +30,31 @@ class Ensemble:
 
     def __init__(
         self,
-        statistics: Statistics,
+        statistics: Statistics | Literal["ising"],
         sites: int = 4,
         size: int = 100,
         seed: int = 0,
         *,
         topology: Topology = "all-to-all",
         phases: bool = False,
+        field: float | None = None,
         **options: Any,
     ) -> None:
         self.size = checks.integer("size", size, 1)
         self.seed = checks.integer("seed", seed)
-        self.topology, self.phases = topology, phases
-        self.template = Reservoir(statistics, self._couplings(sites, 0), **options)
+        self.kind, self.topology, self.phases, self.field = statistics, topology, phases, field
+        self.template = Reservoir.random(
+            statistics,
+            sites,
+            seed=self._seed(0),
+            topology=topology,
+            phases=phases,
+            field=field,
+            **options,
+        )
 
-    def _couplings(self, sites: int, index: int) -> np.ndarray:
-        seed = np.random.SeedSequence(self.seed, spawn_key=(index, _COUPLINGS))
-        return random_couplings(sites, self.topology, phases=self.phases, seed=seed)
+    def _seed(self, index: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.seed, spawn_key=(index, _COUPLINGS))
 
     def __len__(self) -> int:
         return self.size
@@ -54,17 +62,15 @@ class Ensemble:
     def __getitem__(self, index: int) -> Reservoir:
         if not -self.size <= checks.integer("index", index, -(2**63)) < self.size:
             raise IndexError(f"index must be below the ensemble's size, {self.size}; got {index}")
-        return self.template.with_couplings(self._couplings(self.template.sites, index % self.size))
+        shape = self.kind, self.template.sites, self.topology, self.phases, self.field
+        return self.template.with_couplings(draw_couplings(*shape, self._seed(index % self.size)))
 
     def __iter__(self) -> Iterator[Reservoir]:
         return (self[index] for index in range(self.size))
 
     def __repr__(self) -> str:
         model = self.template
-        return (
-            f"Ensemble({model.statistics!r}, sites={model.sites}, size={self.size}, "
-            f"seed={self.seed})"
-        )
+        return f"Ensemble({self.kind!r}, sites={model.sites}, size={self.size}, seed={self.seed})"
 
 
 def input_generator(seed: int, realization: int) -> np.random.Generator:

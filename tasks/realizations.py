@@ -34,12 +34,15 @@ class Batch:
     stepper: Stepper
     generators: list[np.random.Generator]
     feature_count: int
+    input_sites: int
 
     def uniform_inputs(self, steps: int) -> Floats:
         return np.stack([generator.random(steps) for generator in self.generators])
 
     def features(self, inputs: Floats, washout: int) -> Floats:
         """Feed inputs [realization, step], and read the features after the washout."""
+        if inputs.ndim == 2:
+            inputs = np.repeat(inputs[:, :, None], self.input_sites, axis=2)
         features = np.empty((len(inputs), inputs.shape[1] - washout, self.feature_count))
         self.stepper.advance(inputs[:, :washout], None, no_progress)
         self.stepper.advance(inputs[:, washout:], features, no_progress)
@@ -107,7 +110,7 @@ class Realizations:
         with single_threaded_blas():
             stepper = self.method.start(members, self.initial, threads)
             generators = [input_generator(self.seed, index) for index in indices]
-            values = task(Batch(stepper, generators, self.feature_count))
+            values = task(Batch(stepper, generators, self.feature_count, self.template.input_sites))
         return values, np.array([stepper.details(k)["error"] for k in range(len(members))])
 
     def labelled(

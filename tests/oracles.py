@@ -23,7 +23,12 @@ def ladders_of(reservoir):
 
 def hamiltonian(reservoir):
     a = ladders_of(reservoir)
-    return sum(J * a[i].T @ a[j] for (i, j), J in np.ndenumerate(reservoir.couplings))
+    n, kerr = [x.T @ x for x in a], np.broadcast_to(reservoir.kerr, len(a))
+    return (
+        sum(J * a[i].T @ a[j] for (i, j), J in np.ndenumerate(reservoir.couplings))
+        + sum(V / 2 * n[i] @ n[j] for (i, j), V in np.ndenumerate(reservoir.pair_interactions) if V)
+        + sum(K / 2 * (m @ m - m) for K, m in zip(kerr, n, strict=True) if K)
+    )
 
 
 def product_formula(reservoir, order, steps, time=None):
@@ -59,9 +64,10 @@ def run(reservoir, inputs, *, observables=None, initial=None, segment=None, chan
     rho = np.diag(np.eye(size)[0]) if initial is None else initial
     rows = []
     for u in inputs:
-        psi = np.zeros(levels)
-        psi[0], psi[reservoir.excitation] = np.sqrt(u), np.sqrt(1 - u)
-        rest = np.trace(rho.reshape(size // levels, levels, -1, levels), axis1=1, axis2=3)
+        empty, excited = np.eye(levels)[[0, reservoir.excitation]]
+        each = np.broadcast_to(u, reservoir.input_sites)[::-1]
+        psi = reduce(np.kron, [np.sqrt(v) * empty + np.sqrt(1 - v) * excited for v in each])
+        rest = np.trace(rho.reshape(size // len(psi), len(psi), -1, len(psi)), axis1=1, axis2=3)
         rho = np.kron(rest, np.outer(psi, psi))
         rows.append([])
         for _ in range(reservoir.virtual_nodes):

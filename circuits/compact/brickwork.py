@@ -48,6 +48,10 @@ class Target:
     def columns(self) -> Array:
         return np.arange(len(self.unitary)) if self.used is None else self.used
 
+    def error_of(self, matrix: Complexes, power: int) -> float:
+        gap = np.linalg.matrix_power(matrix, power) - np.linalg.matrix_power(self.unitary, power)
+        return float(np.linalg.norm(gap[:, self.columns], 2))
+
     @property
     def fewest_gates(self) -> int:
         """For a generic target: each CZ brings four parameters."""

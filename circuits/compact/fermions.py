@@ -10,15 +10,14 @@ import math
 
 import numpy as np
 from qiskit import QuantumCircuit
-from scipy.linalg import hessenberg
 
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.givens import neighbour_rotations
-from qrecall.circuits.hopping import two_level_hop
 from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.terms import two_level_hop
 from qrecall.reservoirs.arrays import Array, Complexes, dagger, propagator
+from qrecall.reservoirs.formula_error import fermion_distance
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.product_formula import fermion_distance
 
 _Blocks = list[tuple[int, Array]]
 """1 x 1 or 2 x 2 unitaries, each with its first mode, in the order of a matrix product."""
@@ -28,11 +27,12 @@ def fermion_step(reservoir: Reservoir) -> Step:
     count, nodes = reservoir.sites, reservoir.virtual_nodes
     segment = propagator(reservoir.couplings, reservoir.dt / nodes)
     # A channel acts on the sites themselves, which rules out another basis.
-    frame = np.eye(count, dtype=complex)
-    blocks = _factorize(segment) if reservoir.channel else _two_layers(segment, frame)
-    undo = (
-        [(k + 1, block) for k, block in _factorize(frame[1:, 1:])] if not reservoir.channel else []
-    )
+    inputs = count if reservoir.channel else reservoir.input_sites
+    banded, frame = _banded(segment, inputs)
+    blocks = _factorize(banded)
+    if inputs == 1:
+        blocks, frame = _in_two_layers(blocks, frame)
+    undo = [(k + inputs, block) for k, block in _factorize(frame[inputs:, inputs:])]
     built = _product(undo, count) @ _product(blocks, count) @ dagger(_product(undo, count))
     error = fermion_distance(*(np.linalg.matrix_power(m, nodes) for m in (segment, built)))
     details = {"construction": "givens", "error": error}
@@ -44,16 +44,25 @@ def _factorize(unitary: Complexes) -> _Blocks:
     return [*rotations, *((k, np.array([[phase]])) for k, phase in enumerate(phases))]
 
 
-def _two_layers(unitary: Complexes, frame: Complexes) -> _Blocks:
-    """The blocks of frame† · unitary · frame. Writes the frame, which leaves mode 0 alone."""
-    upper, frame[:] = hessenberg(unitary, calc_q=True)
-    blocks = _factorize(upper)
-    for first in range(2, len(unitary) - 1, 2):
+def _banded(unitary: Complexes, inputs: int) -> tuple[Complexes, Complexes]:
+    """frame† · unitary · frame with `inputs` diagonals below the main one, and that frame."""
+    banded, frame = unitary.copy(), np.eye(len(unitary), dtype=complex)
+    for column in range(len(unitary) - inputs - 1):
+        rest = slice(column + inputs, None)
+        change = np.linalg.qr(banded[rest, column : column + 1], mode="complete").Q
+        banded[rest] = dagger(change) @ banded[rest]
+        banded[:, rest], frame[:, rest] = banded[:, rest] @ change, frame[:, rest] @ change
+    return np.triu(banded, -inputs), frame
+
+
+def _in_two_layers(blocks: _Blocks, frame: Complexes) -> tuple[_Blocks, Complexes]:
+    modes = len(frame)
+    for first in range(2, modes - 1, 2):
         # The blocks from here on commute past all before them but one, so conjugating by their
         # product moves them to that one's left.
-        frame[:] = frame @ dagger(_product([b for b in blocks if b[0] >= first], len(unitary)))
+        frame = frame @ dagger(_product([block for block in blocks if block[0] >= first], modes))
     # A phase follows the rotation that starts on its mode, and the last phase the last rotation.
-    return sorted(blocks, key=lambda b: (min(b[0], len(unitary) - 2) % 2, len(b[1]) == 1))
+    return sorted(blocks, key=lambda b: (min(b[0], modes - 2) % 2, len(b[1]) == 1)), frame
 
 
 def _product(blocks: _Blocks, modes: int) -> Complexes:

@@ -5,8 +5,8 @@ import numpy as np
 from qrecall.circuits.compact.brickwork import EXACT, Target, shortest_fit
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.step import Piece, Step
-from qrecall.reservoirs.arrays import Complexes, Integers, dagger, propagator
-from qrecall.reservoirs.exact import dense_hamiltonian
+from qrecall.reservoirs.arrays import Complexes, Integers, dagger
+from qrecall.reservoirs.hamiltonian import segment_unitary
 from qrecall.reservoirs.model import Reservoir
 
 ROUNDING = 100 * EXACT
@@ -20,10 +20,12 @@ def target_on_code(encoding: Encoding, unitary: Complexes, fixed: int | None = N
 
 def target_of(reservoir: Reservoir) -> Target:
     encoding = Encoding.of(reservoir)
-    segment = propagator(dense_hamiltonian(reservoir), reservoir.dt / reservoir.virtual_nodes)
+    segment = segment_unitary(reservoir)
     # Another basis would mix in unused code words, and a channel acts on the sites themselves.
-    free = encoding.is_full and not reservoir.channel and reservoir.sites > 1
-    return target_on_code(encoding, segment, encoding.width if free else None)
+    free = encoding.is_full and not reservoir.channel and reservoir.sites > reservoir.input_sites
+    return target_on_code(
+        encoding, segment, encoding.width * reservoir.input_sites if free else None
+    )
 
 
 def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step | None:
@@ -32,7 +34,10 @@ def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step 
     fit = shortest_fit(target, tolerance / nodes if encoding.is_full else min(tolerance, ROUNDING))
     if fit is None:
         return None
-    sites, rest = tuple(range(reservoir.sites)), tuple(range(1, reservoir.sites))
+    sites, rest = (
+        tuple(range(reservoir.sites)),
+        tuple(range(reservoir.input_sites, reservoir.sites)),
+    )
     built, prepare = fit.prefixes()[-1], None
     frame: tuple[Piece, ...] = ()
     if target.fixed is not None:
@@ -44,7 +49,7 @@ def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step 
         built, frame = whole @ built @ dagger(whole), (Piece(undo.circuit(), rest),)
 
         def prepare(occupations: Integers) -> tuple[Piece, ...]:
-            index = int(occupations[1:] @ encoding.levels ** np.arange(len(rest)))
+            index = int(occupations[list(rest)] @ encoding.levels ** np.arange(len(rest)))
             state = shortest_fit(
                 Target(np.roll(dagger(change), -index, 1), np.array([0])), ROUNDING
             )
@@ -52,6 +57,5 @@ def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step 
                 raise RuntimeError(f"no circuit was found that prepares {occupations.tolist()}")
             return (Piece(state.circuit(), rest),)
 
-    gap = np.linalg.matrix_power(built, nodes) - np.linalg.matrix_power(target.unitary, nodes)
-    details = {"construction": "fitted", "error": float(np.linalg.norm(gap[:, target.columns], 2))}
+    details = {"construction": "fitted", "error": target.error_of(built, nodes)}
     return Step(encoding, (Piece(fit.circuit(), sites),), 1, details, frame, False, prepare)

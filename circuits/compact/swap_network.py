@@ -4,21 +4,23 @@ A backward sweep undoes a forward one's swaps, so the layout is unchanged at the
 """
 
 import cmath
+import math
 from functools import cache
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qrecall.circuits.compact.boson_pair import line_hop
 from qrecall.circuits.compact.brickwork import MOST_QUBITS, Fit, refine, shortest_fit
 from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.hopping import boson_hop, level_phase, term_pieces, two_level_hop
-from qrecall.circuits.routing import line_target, transpile_block
 from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.terms import level_phase, term_pieces, two_level_hop
 from qrecall.reservoirs import product_formula
 from qrecall.reservoirs.arrays import propagator
+from qrecall.reservoirs.hamiltonian import Term, pair_hamiltonian
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.product_formula import BLANES_MOAN, Scheme, Term, pair_hamiltonian
+from qrecall.reservoirs.product_formula import BLANES_MOAN, Scheme
 from qrecall.reservoirs.resources import single_threaded_blas
 
 _Layer = tuple[tuple[int, Term, bool], ...]
@@ -58,8 +60,11 @@ class SwapNetwork:
         self._last_fit: dict[bool, Fit | None] = {}
 
     @property
-    def meetings(self) -> int:
-        return self._repetitions * sum(len(layer or ()) for layer, _ in self._factors)
+    def fewest_gates(self) -> int:
+        """At least this many two-qubit gates, known before any is built."""
+        meetings = [term for layer, _ in self._factors for _, term, _ in layer or ()]
+        hops = sum(bool(self._reservoir.couplings[term]) for term in meetings)
+        return self._repetitions * hops * {1: 2, 2: 50}.get(self._pair.width, 400)
 
     def step(self) -> Step:
         reservoir, pieces, meet = self._reservoir, [], cache(self._meet)
@@ -83,13 +88,10 @@ class SwapNetwork:
         angle, phase = cmath.polar(strength)
         fit = self._fit(angle, swap) if pair.qubits <= MOST_QUBITS else None
         if fit is None:
-            destinations = pair.qubits_of(1, 0) if swap else None
-            return transpile_block(
-                boson_hop(pair, strength), line_target(pair.qubits), destinations
-            )
+            phase -= math.pi / 2
         circuit = QuantumCircuit(pair.qubits)
         circuit.compose(level_phase(pair, -phase), pair.qubits_of(0), inplace=True)
-        circuit.compose(fit.circuit(), inplace=True)
+        circuit.compose(fit.circuit() if fit else line_hop(pair, angle, swap), inplace=True)
         circuit.compose(level_phase(pair, phase), pair.qubits_of(int(swap)), inplace=True)
         return circuit
 

@@ -1,17 +1,22 @@
 """Picks the shortest construction for a reservoir."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from qrecall.circuits.compact import shannon
+from qrecall.circuits.compact.boson_pair import two_boson_step
 from qrecall.circuits.compact.brickwork import MOST_QUBITS
 from qrecall.circuits.compact.fermions import fermion_step
 from qrecall.circuits.compact.fitted import fitted_step, target_of
 from qrecall.circuits.compact.swap_network import SwapNetwork
-from qrecall.circuits.compact.two_bosons import two_boson_step
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.step import Step
+from qrecall.circuits.routing import line_target, transpile_block
+from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.trotter import formula_step
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.product_formula import BLANES_MOAN
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +24,8 @@ class Compact:
     """The fewest two-qubit gates, on a line of qubits whose order a step leaves unchanged.
 
     Fermions take 2(N − 1) at any size. Up to five qubits are fitted numerically: 48 for four.
-    Larger reservoirs get a product formula on a swap network.
+    Larger reservoirs get a product formula on a swap network, or up to eight qubits a Shannon
+    decomposition if that is shorter.
 
     Args:
         tolerance: The largest spectral distance of one step from the exact one.
@@ -39,23 +45,39 @@ class Compact:
 
 @lru_cache(maxsize=4)
 def _shortest_step(reservoir: Reservoir, tolerance: float) -> Step:
-    encoding = Encoding.of(reservoir)
-    if reservoir.statistics == "fermion":
-        step = fermion_step(reservoir)
-    elif reservoir.sites == 2 and encoding.qubits > MOST_QUBITS:
-        step = two_boson_step(reservoir)
-    else:
-        step = _fitted_or_network(reservoir, tolerance)
+    step = min(filter(None, _candidates(reservoir, tolerance)), key=lambda s: s.two_qubit_gates)
     count = step.two_qubit_gates * reservoir.virtual_nodes
     return replace(step, details={**step.details, "two_qubit_gates": count})
 
 
-def _fitted_or_network(reservoir: Reservoir, tolerance: float) -> Step:
-    encoding, network = Encoding.of(reservoir), SwapNetwork(reservoir, tolerance)
-    if not (1 < encoding.qubits <= MOST_QUBITS and network.meetings):
-        return network.step()
-    fitted = fitted_step(reservoir, target_of(reservoir), tolerance)
-    # Two bosons meeting once take as many gates as their whole fit, so that network cannot win.
-    if fitted and encoding.width > 1:
-        return fitted
-    return min(filter(None, (network.step(), fitted)), key=lambda step: step.two_qubit_gates)
+def _candidates(reservoir: Reservoir, tolerance: float) -> Iterator[Step | None]:
+    encoding = Encoding.of(reservoir)
+    if reservoir.is_free_fermion:
+        yield fermion_step(reservoir)
+        return
+    if reservoir.hamiltonian == "hopping" and not reservoir.is_interacting:
+        network = SwapNetwork(reservoir, tolerance)
+        fewest, build = network.fewest_gates, network.step
+    else:
+        formula = formula_step(reservoir, BLANES_MOAN, None, None, tolerance)
+        fewest, build = formula.two_qubit_gates, partial(_on_a_line, formula)
+    if reservoir.sites == 2 and encoding.qubits > MOST_QUBITS:
+        yield two_boson_step(reservoir)
+        return
+    whole = None
+    if fewest and encoding.qubits <= MOST_QUBITS:
+        whole = fitted_step(reservoir, target_of(reservoir), tolerance)
+    elif encoding.qubits <= shannon.MOST_QUBITS and 2 * fewest > shannon.expected_gates(
+        encoding.qubits
+    ):
+        whole = shannon.shannon_step(reservoir, tolerance)
+    yield whole
+    if whole is None or fewest < whole.two_qubit_gates:
+        yield build()
+
+
+def _on_a_line(step: Step) -> Step:
+    """A formula for which there is no swap network, routed by Qiskit."""
+    gates = transpile_block(step.joined(step.pieces), line_target(step.encoding.qubits))
+    details = {"construction": "routed formula", **step.details}
+    return replace(step, pieces=(Piece(gates, tuple(range(step.encoding.sites))),), details=details)

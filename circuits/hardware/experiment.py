@@ -96,7 +96,7 @@ class Experiment:
         else:
             start = checked_occupations(space_of(checked_reservoir(model)), initial)
             built = planner.for_reservoir(
-                model, checked_inputs(inputs), checked_window(window), start
+                model, checked_inputs(inputs, model.input_sites), checked_window(window), start
             )
         self._plan, vars(self)["_circuits"] = built
 

@@ -9,7 +9,8 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qrecall.circuits.blocks import Blocks, opening, qubit_count
+from qrecall.circuits.between import qubit_count
+from qrecall.circuits.blocks import Blocks, opening
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.hardware import protocols
 from qrecall.circuits.hardware.budget import JobLimits, cost_of, seconds_a_shot, share_out
@@ -60,7 +61,7 @@ class Planner:
         length = min(window or len(inputs), len(inputs))
         step = self.synthesis.step(reservoir)
         blocks = Blocks.of(reservoir, step)
-        padded = length < len(inputs) and not start[1:].any()
+        padded = length < len(inputs) and not start.any() and reservoir.hamiltonian == "hopping"
         copies = 1 if record else len(readout.settings) * nodes
         size = blocks.step_size(nodes) * (1 if record or padded else (length + 1) // 2) + len(
             blocks.leave

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qrecall.circuits.blocks import Blocks
-from qrecall.circuits.encoding import input_angle
+from qrecall.circuits.encoding import input_angles
 from qrecall.reservoirs import readout
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.model import Reservoir
@@ -43,9 +43,13 @@ def remembered_window(reservoir: Reservoir) -> int:
     return int(recalled.max(initial=0)) + 1
 
 
-def _parameters(count: int) -> list[Parameter]:
+def _parameters(steps: int, sites: int) -> list[list[Parameter]]:
     # Zero-padded, because OpenQASM 3 gives parameters back in the order of their names.
-    return [Parameter(f"angle_{index:0{len(str(count - 1))}}") for index in range(count)]
+    digits = len(str(steps * sites - 1))
+    return [
+        [Parameter(f"angle_{k * sites + site:0{digits}}") for site in range(sites)]
+        for k in range(steps)
+    ]
 
 
 def restarts(
@@ -56,13 +60,14 @@ def restarts(
     An input of 1 leaves the vacuum as it is. So from there the first steps can be `padded` with
     such inputs, and one circuit serves every step.
     """
-    padding = (window - 1) * padded
-    angles = np.pad([input_angle(u) for u in inputs], (padding, 0))
+    padding, sites = (window - 1) * padded, inputs.shape[1]
+    angles = np.pad(input_angles(inputs), ((padding, 0), (0, 0)))
     circuit = QuantumCircuit(blocks.qubits, blocks.between.num_clbits).compose(opening)
-    for length, parameter in enumerate(_parameters(window), 1):
-        windows = sliding_window_view(angles if length == window else angles[:length], length)
+    for length, parameters in enumerate(_parameters(window, sites), 1):
+        fed = angles if length == window else angles[:length]
+        windows = sliding_window_view(fed.ravel(), length * sites)[::sites]
         times = length - 1 - padding + np.arange(len(windows))[:, None]
-        blocks.feed(circuit, parameter, 0)
+        blocks.feed(circuit, parameters, 0)
         for node in range(nodes):
             blocks.evolve_to_next_node(circuit)
             if length > padding:
@@ -75,8 +80,8 @@ def running(blocks: Blocks, opening: QuantumCircuit, inputs: Floats) -> Trunk:
     circuit = QuantumCircuit(blocks.qubits, len(inputs) * blocks.between.num_clbits).compose(
         opening
     )
-    for step, parameter in enumerate(_parameters(len(inputs))):
-        blocks.feed(circuit, parameter, 1)
+    for step, parameters in enumerate(_parameters(*inputs.shape)):
+        blocks.feed(circuit, parameters, 1)
         blocks.measure(circuit, step)
-    angles = np.array([[input_angle(u) for u in inputs]])
+    angles = input_angles(inputs).reshape(1, -1)
     return Trunk(circuit, 0, np.arange(len(inputs))[None], angles)

@@ -17,10 +17,10 @@ from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.multiplexing import multiplexed_ry
 from qrecall.circuits.trotter import Trotter
 from qrecall.reservoirs.arrays import Complexes, Floats
+from qrecall.reservoirs.hamiltonian import Term
 from qrecall.reservoirs.potts.basis import require_finite
 from qrecall.reservoirs.potts.evolution import Job
 from qrecall.reservoirs.potts.splitting import Splitting, Stretch
-from qrecall.reservoirs.product_formula import Term
 from qrecall.reservoirs.resources import TooLargeError
 
 NETWORK_TOLERANCE = 0.01

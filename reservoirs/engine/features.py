@@ -54,7 +54,9 @@ class Sampling:
             np.concatenate([cells[part] for cells in sampled.values()]) for part in (2, 3)
         )
         # Sorted by weight, so that the kernel computes each weight once a step.
-        signed = np.concatenate([layout.injection, -layout.injection]).reshape(-1, 3)
+        signed = np.concatenate([layout.injection, -layout.injection]).reshape(
+            -1, layout.injection.shape[2]
+        )
         order = np.lexsort((addresses, kinds))
         present, counts = np.unique(kinds, return_counts=True)
         self.samples = (addresses[order], counts.cumsum(), signed[present])
@@ -72,15 +74,15 @@ class Sampling:
         """For each double sampled: its cell, multiplicity, address in σ and kind of weight."""
         layout, space = self.layout, self.layout.space
         rows, columns = (space.blocks[n][layout.injected[n]] for n in (left, right))
-        level, slot = space.occupations[:, 0], layout.slot[layout.rest_of]
+        level, slot = space.input_level, layout.slot[layout.rest_of]
         wanted = layout.injection.sum(axis=2)[level[rows, None], level[columns]] > 0
         x, y = np.nonzero(np.triu(wanted) if left == right else wanted)
         a, b = slot[rows[x]], slot[columns[y]]
         cell = 2 * (x * len(columns) + y)
         multiplicity = 1.0 + ((left == right) & (x != y))
         address = layout.address(np.minimum(a, b), np.maximum(a, b))
-        kind = level[rows[x]] * space.levels + level[columns[y]]
-        conjugated = kind + (a > b) * space.levels**2
+        kind = level[rows[x]] * len(layout.injection) + level[columns[y]]
+        conjugated = kind + (a > b) * len(layout.injection) ** 2
         return (
             np.concatenate([cell, (cell + 1)[a != b]]),
             np.concatenate([multiplicity, multiplicity[a != b]]),

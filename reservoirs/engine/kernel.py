@@ -1,12 +1,22 @@
 """The compiled loops of a reservoir step. `layout` describes the memory they work on."""
 
-import math
 from typing import Any
+
+import numpy as np
 
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.engine.layout import COLUMN
 from qrecall.reservoirs.jit import inner_loop
-from qrecall.reservoirs.lanes import WIDTH, add_product, item, load, splat, store, subtract_product
+from qrecall.reservoirs.lanes import (
+    WIDTH,
+    add_product,
+    item,
+    load,
+    splat,
+    store,
+    store_transposed,
+    subtract_product,
+)
 
 
 @inner_loop
@@ -54,46 +64,94 @@ def multiply_tiles(
 
 
 @inner_loop
-def mix_kraus(u: float, parts: Floats, kraus: Floats) -> None:
-    """K = √u K⁰ + √(1−u) K¹."""
-    empty, excited, size = splat(math.sqrt(u)), splat(math.sqrt(1 - u)), len(kraus)
-    for at in range(0, size, WIDTH):
-        scaled = add_product(splat(0.0), empty, load(parts, at))
-        store(kraus, at, add_product(scaled, excited, load(parts, size + at)))
+def mix_kraus(amplitudes: Floats, parts: Floats, kraus: Floats) -> None:
+    """K = √u K⁰ + √(1−u) K¹, or the like for several inputs."""
+    size, first, second = len(kraus), splat(amplitudes[0]), splat(amplitudes[1])
+    for at in range(0, size, COLUMN):
+        for here in (at, at + WIDTH):
+            store(
+                kraus,
+                here,
+                add_product(first * load(parts, here), second, load(parts, size + here)),
+            )
+    for part in range(2, len(amplitudes)):
+        factor = splat(amplitudes[part])
+        for at in range(0, size, WIDTH):
+            store(kraus, at, add_product(load(kraus, at), factor, load(parts, part * size + at)))
 
 
 @inner_loop
-def finish_step(mirrors: Integers, coherence: Floats, work: Floats, state: int) -> None:
+def _address(row: int, column: int, side: int) -> int:
+    return (row // WIDTH * side + column) * COLUMN + row % WIDTH
+
+
+@inner_loop
+def _lose_particles(losses: Any, work: Floats, state: int) -> None:
+    """In place: an entry draws on entries of later columns alone, which are still as they were."""
+    columns, sources, amplitudes = losses
+    sites, levels, side = sources.shape
+    for site in range(sites):
+        for index in range(len(columns)):
+            b = columns[index]
+            for a in range(b + 1):
+                real = imag = 0.0
+                for lost in range(levels):
+                    weight = amplitudes[site, lost, a] * amplitudes[site, lost, b]
+                    if weight:
+                        at = state + _address(sources[site, lost, a], sources[site, lost, b], side)
+                        real += weight * item(work, at)
+                        imag += weight * item(work, at + WIDTH)
+                at = state + _address(a, b, side)
+                work[at], work[at + WIDTH] = real, imag
+    for b in range(side if sites else 0):
+        for a in range(b - b % WIDTH, b):
+            upper, lower = state + _address(a, b, side), state + _address(b, a, side)
+            work[lower], work[lower + WIDTH] = work[upper], -work[upper + WIDTH]
+
+
+@inner_loop
+def finish_step(mirrors: Integers, channel: Any, work: Floats, state: int) -> None:
     """Apply the channel between steps, if any, and fill in the lower tiles that will be read."""
+    coherence, losses = channel
     for at in range(0, len(coherence), WIDTH):
         store(work, state + at, load(work, state + at) * load(coherence, at))
+    _lose_particles(losses, work, state)
     for pair in range(len(mirrors)):
-        upper, lower = state + mirrors[pair, 0], work[state + mirrors[pair, 1] :]
-        for i in range(WIDTH):
-            for j in range(WIDTH):
-                lower[i * COLUMN + j] = item(work, upper + j * COLUMN + i)
-                lower[i * COLUMN + j + WIDTH] = -item(work, upper + j * COLUMN + i + WIDTH)
+        upper, lower = state + mirrors[pair, 0], state + mirrors[pair, 1]
+        for plane, sign in ((0, splat(1.0)), (WIDTH, splat(-1.0))):
+            at = upper + plane
+            columns = (
+                sign * load(work, at),
+                sign * load(work, at + COLUMN),
+                sign * load(work, at + 2 * COLUMN),
+                sign * load(work, at + 3 * COLUMN),
+            )
+            store_transposed(work, lower + plane, COLUMN, columns)
 
 
 @inner_loop
-def sample_injected(u: float, samples: Any, work: Floats, state: int, out: Floats) -> None:
-    """The entries of (site 0 just injected) ⊗ σ that the features depend on."""
-    addresses, stops, weights = samples
-    coherence, entry = math.sqrt(u * (1 - u)), 0
+def sample_injected(weights: Floats, samples: Any, work: Floats, state: int, out: Floats) -> None:
+    """The entries of (the input sites just injected) ⊗ σ that the features depend on."""
+    addresses, stops, mixtures = samples
+    start = 0
     for group in range(len(stops)):
-        weight = weights[group, 0] * u + weights[group, 1] * (1 - u) + weights[group, 2] * coherence
-        while entry < stops[group]:
-            out[entry] = weight * item(work, state + item(addresses, entry))
-            entry += 1
+        weight = 0.0
+        for term in range(len(weights)):
+            weight += mixtures[group, term] * weights[term]
+        # Unsigned, so that no index is tested for being negative.
+        for entry in range(np.uint64(start), np.uint64(stops[group])):
+            out[entry] = weight * item(work, state + addresses[entry])
+        start = stops[group]
 
 
 @inner_loop
 def run_steps(
-    inputs: Floats,
+    amplitudes: Floats,
+    weights: Floats,
     tiles: Integers,
     terms: Integers,
     mirrors: Integers,
-    coherence: Floats,
+    channel: Any,
     samples: Any,
     parts: Floats,
     kraus: Floats,
@@ -102,11 +160,11 @@ def run_steps(
     new: int,
     history: Floats,
 ) -> None:
-    """Step once an input, swapping the two states, and sample while `history` has rows."""
-    for step in range(len(inputs)):
-        mix_kraus(inputs[step], parts, kraus)
-        if step < len(history):
-            sample_injected(inputs[step], samples, work, old, history[step])
+    """Step once a row of amplitudes, swapping the two states, and sample for each of weights."""
+    for step in range(len(amplitudes)):
+        mix_kraus(amplitudes[step], parts, kraus)
+        if step < len(weights):
+            sample_injected(weights[step], samples, work, old, history[step])
         multiply_tiles(tiles, terms, kraus, work, old, new)
-        finish_step(mirrors, coherence, work, new)
+        finish_step(mirrors, channel, work, new)
         old, new = new, old

@@ -1,6 +1,6 @@
 """Where a reservoir's Kraus operators and reduced state sit in the kernel's memory.
 
-Only σ, the state without site 0, carries over, and σ' = Σ_l K_l σ K_l† with
+Only σ, the state without the input sites, carries over, and σ' = Σ_l K_l σ K_l† with
 K_l = √u K_l⁰ + √(1−u) K_l¹. With σ's basis sorted by particle number each K_l is banded.
 
 A matrix is stored as panels of four rows. A panel holds, column after column, four real parts and
@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ import numpy as np
 from qrecall.reservoirs.arrays import Array, Complexes, Floats, Integers
 from qrecall.reservoirs.fock import FockSpace
 from qrecall.reservoirs.lanes import WIDTH
-from qrecall.reservoirs.moments import MomentSpace
 
 COLUMN = 2 * WIDTH
 """Doubles in one column of a panel."""
@@ -27,11 +26,11 @@ NEGLIGIBLE_COHERENCE = 1e-15
 
 
 class Branch(NamedTuple):
-    """One Kraus operator: K⁰ and K¹ are `factors` times ⟨level_out|U|levels_in⟩ on site 0."""
+    """One Kraus operator. Its parts are `factors` · ⟨level_out|U|levels_in⟩ on the inputs."""
 
     level_out: int
-    levels_in: tuple[int, int]
-    factors: tuple[float, float]
+    levels_in: tuple[int, ...]
+    factors: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -42,38 +41,55 @@ class Layout:
     """σ links only particle numbers that differ by a multiple of this."""
 
     @cached_property
-    def branches(self) -> list[Branch]:
+    def _site_branches(self) -> list[Branch]:
+        """For one input site, with a part for |0⟩ and one for |e⟩."""
         e, levels = self.excitation, self.space.levels
-        if not isinstance(self.space, MomentSpace):
+        if self.space.is_state:
             return [Branch(level, (0, e), (1, 1)) for level in range(levels)]
         # The input's moments are Σ_l φ_l φ_lᵀ, with φ_l[n] = ⟨l|aⁿ|ψ⟩ / √n!.
-        excited = [
-            Branch(0, (0, n), (0, math.sqrt(math.comb(e, n)))) for n in range(min(e, levels))
-        ]
-        return [*excited, Branch(0, (0, min(e, levels - 1)), (1, float(e < levels)))]
+        lowered = [Branch(0, (0, n), (0, math.comb(e, n) ** 0.5)) for n in range(min(e, levels))]
+        return [*lowered, Branch(0, (0, min(e, levels - 1)), (1, float(e < levels)))]
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        """For all input sites, with a part for each of `injection.amplitudes`."""
+        joint, levels = [Branch(0, (0,), (1,))], self.space.levels
+        for _ in range(self.space.input_sites):
+            joint = [
+                Branch(
+                    high.level_out * levels + low.level_out,
+                    tuple(a * levels + b for a in high.levels_in for b in low.levels_in),
+                    tuple(a * b for a in high.factors for b in low.factors),
+                )
+                for high in joint
+                for low in self._site_branches
+            ]
+        return joint
 
     @cached_property
     def injection(self) -> Floats:
-        """Site 0 after an injection: [level, level', :] multiplies (u, 1−u, √(u(1−u)))."""
+        """The injected state: [level, level', :] multiplies `injection.weights`."""
         matrix = np.zeros((self.space.levels, self.space.levels, 3))
         # A density matrix has one pure input, whichever level comes out.
-        moments = isinstance(self.space, MomentSpace)
-        for _, (empty, excited), (a, b) in self.branches if moments else self.branches[:1]:
+        for _, (empty, excited), (a, b) in self._site_branches[
+            : 1 if self.space.is_state else None
+        ]:
             matrix[empty, empty, 0] += a * a
             matrix[excited, excited, 1] += b * b
             matrix[empty, excited, 2] += a * b
             matrix[excited, empty, 2] += a * b
-        return matrix
+        factors: list[Array] = [matrix] * self.space.input_sites
+        return reduce(np.kron, factors)
 
     @cached_property
     def rest_of(self) -> Integers:
         """For each state of all sites, the index of its other sites in σ's basis."""
-        return self.space.rest.index(self.space.occupations[:, 1:])
+        return self.space.rest.index(self.space.occupations[:, self.space.input_sites :])
 
     @cached_property
     def injected(self) -> list[Integers]:
         """In each block, the positions of the states that an injection can leave."""
-        reached = self.injection.sum(axis=(1, 2))[self.space.occupations[:, 0]] > 0
+        reached = self.injection.sum(axis=(1, 2))[self.space.input_level] > 0
         return [np.flatnonzero(reached[states]) for states in self.space.blocks]
 
     @cached_property
@@ -159,7 +175,7 @@ class KrausPacking:
         self._factor = np.concatenate([np.full(p.source.size, p.factor) for p in pieces])
 
     def pack(self, blocks: list[Complexes], out: Floats) -> None:
-        """Write K⁰ and then K¹ of each realization, from blocks [realization, row, column]."""
+        """Write K⁰, K¹, ... of each realization, from blocks [realization, row, column]."""
         flat = np.concatenate([block.reshape(len(block), -1) for block in blocks], axis=1)
         values = flat[:, self._source] * self._factor
         out[:, self._target] = values.real
@@ -169,10 +185,10 @@ class KrausPacking:
 def _pieces(layout: Layout) -> list[_Piece]:
     pieces, start = [], 0
     for states in layout.space.blocks:
-        level, slot = layout.space.occupations[states, 0], layout.slot[layout.rest_of[states]]
+        level, slot = layout.space.input_level[states], layout.slot[layout.rest_of[states]]
         for branch, (level_out, levels_in, factors) in enumerate(layout.branches):
             rows = np.flatnonzero(level == level_out)
-            for part in (0, 1):
+            for part in range(len(factors)):
                 columns = np.flatnonzero(level == levels_in[part])
                 if factors[part] and rows.size and columns.size:
                     source = start + rows[:, None] * len(states) + columns

@@ -4,21 +4,23 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Complexes, Floats, dagger
+from qrecall.reservoirs import injection
+from qrecall.reservoirs.arrays import Array, Complexes, Floats, dagger
 from qrecall.reservoirs.channels import Channel
 from qrecall.reservoirs.engine import kernel
 from qrecall.reservoirs.engine.features import LARGEST_TABLE, sampling_for
 from qrecall.reservoirs.engine.layout import Layout, layout_for
 from qrecall.reservoirs.engine.program import program_for
 from qrecall.reservoirs.fock import shared
-from qrecall.reservoirs.lanes import aligned_zeros
+from qrecall.reservoirs.hamiltonian import block_space
+from qrecall.reservoirs.lanes import WIDTH, aligned_zeros
 from qrecall.reservoirs.method import Progress
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
 from qrecall.reservoirs.resources import require_memory, single_threaded_blas
 from qrecall.reservoirs.state import State
 
@@ -38,14 +40,15 @@ def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
         advice = "use fewer sites or levels, or levels=None, which needs only moments"
     else:
         advice = "use fewer sites"
-    space = space_of(reservoir)
+    space = block_space(reservoir)
     states = 112 * space.rest.size**2
     # Checked alone first: counting a huge space's blocks would itself take long.
     require_memory(states, what, advice)
     blocks = sum(size**2 for size in space.block_sizes)
+    kraus = 180 * 2**reservoir.input_sites if space.conserved else 200
     nodes, observables = reservoir.virtual_nodes, len(reservoir.observable_set.names)
     table = min(LARGEST_TABLE, 8 * blocks * nodes * observables)
-    memory = states + blocks * (360 + 32 * nodes) + table
+    memory = states + blocks * (kraus + 32 * nodes) + table
     require_memory(memory, what, advice)
     return memory
 
@@ -66,54 +69,53 @@ class NativeStepper:
         self._space, self._channel = initial.space, model.channel
         space = shared(replace(initial.space, conserved=len(propagators) > 1))
         self._layout = layout = layout_for(space, model.excitation, initial.reduced)
-        self._coherence = aligned_zeros(layout.state_size if self._channel else 0)
-        if self._channel:
-            layout.pack(
-                (1 + 1j) * self._channel.coherence(space.rest.occupations, 1), self._coherence
-            )
+        self._packed_channel = _pack_channel(layout, self._channel)
         threaded = layout.kraus.size * layout.panels >= _THREADED_WORK
         self._program = program_for(layout, threads if threaded else 1)
         self._sampling = sampling_for(layout, model.observable_set)
         self._read = self._sampling.reader(propagators)
         self._whole_step = [block[:, -1] for block in propagators]
         self._details = details
-        count = len(propagators[0])
-        self._parts = aligned_zeros(count * 2 * layout.kraus.size).reshape(count, -1)
+        count, parts = len(propagators[0]), 2**model.input_sites
+        self._parts = aligned_zeros(count * parts * layout.kraus.size).reshape(count, -1)
         layout.kraus.pack(self._whole_step, self._parts)
         self._kraus = aligned_zeros(layout.kraus.size)
         self._work = aligned_zeros(count * self._program.work_size).reshape(count, -1)
         layout.pack(initial.reduced, self._work)
         self._steps = np.zeros(count, np.int64)
-        self._last_inputs = np.zeros(count)
+        self._last_amplitudes = np.zeros((count, parts))
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         rows = max(_FEWEST_ROWS, _CACHED_SAMPLES // max(1, self._sampling.size))
-        recorded = 0 if features is None else min(rows, inputs.shape[1])
-        history = np.empty((recorded, self._sampling.size))
+        history = np.empty((min(rows, inputs.shape[1]), self._sampling.size))
         step = self._step_threaded if len(self._program.parts) > 1 else self._step
         # BLAS threads spin after each product, on the cores that the kernel needs.
         with single_threaded_blas():
-            for index, series in enumerate(inputs):
+            for index, first in product(range(len(inputs)), range(0, inputs.shape[1], 16 * rows)):
+                series = inputs[index, first : first + 16 * rows]
+                amplitudes = injection.amplitudes(series)
+                weights = injection.weights(series[: 0 if features is None else None])
                 for start in range(0, len(series), rows):
-                    chunk = series[start : start + rows]
-                    step(index, chunk, history)
+                    chunk = slice(start, start + rows)
+                    step(index, amplitudes[chunk], weights[chunk], history)
                     if features is not None:
-                        out = features[index, start : start + rows]
-                        self._read(index, history[: len(chunk)], out)
-                    self._last_inputs[index] = chunk[-1]
-                    progress(len(chunk))
+                        out = features[index, first : first + len(series)][chunk]
+                        self._read(index, history[: len(out)], out)
+                    progress(len(series[chunk]))
+                self._last_amplitudes[index] = amplitudes[-1]
 
     def _offsets(self, index: int) -> tuple[int, int]:
         """Where the current state is, and where the next one goes."""
         size = self._layout.state_size
         return (size, 0) if self._steps[index] % 2 else (0, size)
 
-    def _step(self, index: int, inputs: Floats, history: Floats) -> None:
+    def _step(self, index: int, amplitudes: Floats, weights: Floats, history: Floats) -> None:
         kernel.run_steps(
-            inputs,
+            amplitudes,
+            weights,
             *self._program.parts[0],
             self._program.mirrors,
-            self._coherence,
+            self._packed_channel,
             self._sampling.samples,
             self._parts[index],
             self._kraus,
@@ -121,22 +123,26 @@ class NativeStepper:
             *self._offsets(index),
             history,
         )
-        self._steps[index] += len(inputs)
+        self._steps[index] += len(amplitudes)
 
-    def _step_threaded(self, index: int, inputs: Floats, history: Floats) -> None:
+    def _step_threaded(
+        self, index: int, amplitudes: Floats, weights: Floats, history: Floats
+    ) -> None:
         work, (own, *others) = self._work[index], self._program.parts
         with ThreadPoolExecutor(len(others)) as pool:
-            for step, u in enumerate(inputs):
+            for step, row in enumerate(amplitudes):
                 old, new = self._offsets(index)
-                kernel.mix_kraus(u, self._parts[index], self._kraus)
+                kernel.mix_kraus(row, self._parts[index], self._kraus)
                 shared = (self._kraus, work, old, new)
                 jobs = [pool.submit(kernel.multiply_tiles, *part, *shared) for part in others]
-                if step < len(history):
-                    kernel.sample_injected(u, self._sampling.samples, work, old, history[step])
+                if step < len(weights):
+                    kernel.sample_injected(
+                        weights[step], self._sampling.samples, work, old, history[step]
+                    )
                 kernel.multiply_tiles(*own, *shared)
                 for job in jobs:
                     job.result()
-                kernel.finish_step(self._program.mirrors, self._coherence, work, new)
+                kernel.finish_step(self._program.mirrors, self._packed_channel, work, new)
                 self._steps[index] += 1
 
     def state(self, index: int) -> State:
@@ -144,7 +150,12 @@ class NativeStepper:
         now, before = (work[start : start + layout.state_size] for start in self._offsets(index))
         blocks = [block[index].copy() for block in self._whole_step]
         whole = partial(
-            _whole_state, layout, self._channel, blocks, before.copy(), self._last_inputs[index]
+            _whole_state,
+            layout,
+            self._channel,
+            blocks,
+            before.copy(),
+            self._last_amplitudes[index].copy(),
         )
         return State(self._space, layout.unpack(now), whole)
 
@@ -152,17 +163,27 @@ class NativeStepper:
         return self._details[index]
 
 
+def _pack_channel(layout: Layout, channel: Channel) -> tuple[Floats, tuple[Array, ...]]:
+    rest, coherence = layout.space.rest, aligned_zeros(layout.state_size if channel else 0)
+    if channel:
+        layout.pack((1 + 1j) * channel.coherence(rest, layout.space.input_sites), coherence)
+    sources, amplitudes = channel.losses(rest)
+    shape = *sources.shape[:2], layout.panels * WIDTH
+    losses = layout.slot, np.zeros(shape, np.int64), np.zeros(shape)
+    losses[1][..., layout.slot], losses[2][..., layout.slot] = layout.slot[sources], amplitudes
+    return coherence, losses
+
+
 def _whole_state(
-    layout: Layout, channel: Channel, blocks: list[Complexes], before: Floats, u: float
+    layout: Layout, channel: Channel, blocks: list[Complexes], before: Floats, amplitudes: Floats
 ) -> Complexes:
-    """The last step again, this time keeping site 0."""
-    space = layout.space
-    amplitudes = np.zeros(space.levels)
-    amplitudes[[0, layout.excitation]] = np.sqrt([u, 1 - u])
+    """The last step again, this time keeping the input sites."""
+    space, injected = layout.space, np.zeros(len(layout.injection))
+    injected[list(layout.branches[0].levels_in)] = amplitudes
     kraus = np.zeros((space.size, space.rest.size), complex)
     for states, block, kept in zip(space.blocks, blocks, layout.injected, strict=True):
         sources = states[kept]
-        weights = amplitudes[space.occupations[sources, 0]]
-        np.add.at(kraus, np.ix_(states, layout.rest_of[sources]), block[:, kept] * weights)
+        columns = block[:, kept] * injected[space.input_level[sources]]
+        np.add.at(kraus, np.ix_(states, layout.rest_of[sources]), columns)
     whole = kraus @ layout.unpack(before) @ dagger(kraus)
-    return whole * channel.coherence(space.occupations) if channel else whole
+    return channel.apply(space, whole) if channel else whole

@@ -1,15 +1,15 @@
-"""Any step that starts by resetting site 0, as real matrices on what carries over.
+"""Any step that starts by resetting the input sites, as real matrices on what carries over.
 
 The step is linear in the injected state, so it is u·A + (1−u)·B + √(u(1−u))·C. Each matrix takes
 the carried state, as Re σ + Im σ, to the next one and to the features.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qrecall.reservoirs import injection
 from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.jit import copy, inner_loop
 from qrecall.reservoirs.lanes import SPAN, WIDTH, add_span, aligned_zeros, item, splat, store
@@ -21,43 +21,47 @@ _WORK_A_CALL = 2**27
 
 class Transfer(NamedTuple):
     matrices: Floats
-    """[A, B or C; carried entry; next carried entries and then features]."""
+    """[weight; carried entry; next carried entries and then features]."""
     start: Floats
-    end_state: Callable[[Floats, float], State]
-    """From what was carried into the last step, and its input."""
+    end_state: Callable[[Floats, Floats], State]
+    """From what was carried into the last step, and its weights."""
     details: Mapping[str, Any]
-
-
-def from_samples(at_one: Any, at_zero: Any, at_half: Any) -> Any:
-    """A, B and C, from the step at u = 1, 0 and 1/2."""
-    return np.array([at_one, at_zero, 2 * at_half - at_one - at_zero])
 
 
 @inner_loop
 def _run(
-    inputs: Floats, packed: Floats, carried: Floats, before: Floats, out: Floats, features: Floats
+    weights: Floats, packed: Floats, carried: Floats, before: Floats, out: Floats, features: Floats
 ) -> None:
     size, zero = len(carried), splat(0.0)
     # Without features to fill, their columns are skipped.
     columns = size + features.shape[1]
-    for step, u in enumerate(inputs):
+    for step in range(len(weights)):
         copy(carried, before)
         at = 0
         for column in range(0, columns, SPAN):
-            a = b = c = (zero, zero, zero, zero)
-            for entry in range(size):
-                value = splat(item(before, entry))
-                a = add_span(a, value, packed, at)
-                b = add_span(b, value, packed, at + SPAN)
-                c = add_span(c, value, packed, at + 2 * SPAN)
-                at += 3 * SPAN
-            weights = splat(u), splat(1 - u), splat(math.sqrt(u * (1 - u)))
-            for lane in range(SPAN // WIDTH):
-                total = weights[0] * a[lane] + weights[1] * b[lane] + weights[2] * c[lane]
-                store(out, column + lane * WIDTH, total)
+            total = (zero, zero, zero, zero)
+            # Three matrices at a time, whose sums do not wait for each other.
+            for first in range(0, weights.shape[1], 3):
+                a = b = c = (zero, zero, zero, zero)
+                for entry in range(size):
+                    value = splat(item(before, entry))
+                    a = add_span(a, value, packed, at)
+                    b = add_span(b, value, packed, at + SPAN)
+                    c = add_span(c, value, packed, at + 2 * SPAN)
+                    at += 3 * SPAN
+                for offset, sums in enumerate((a, b, c)):
+                    _store_span(out, column, sums)
+                    total = add_span(total, splat(weights[step, first + offset]), out, column)
+            _store_span(out, column, total)
         copy(out[:size], carried)
         if columns > size:
             copy(out[size:columns], features[step])
+
+
+@inner_loop
+def _store_span(out: Floats, at: int, span: Any) -> None:
+    for lane in range(SPAN // WIDTH):
+        store(out, at + lane * WIDTH, span[lane])
 
 
 class TransferStepper:
@@ -66,27 +70,25 @@ class TransferStepper:
         for matrices, *_ in transfers:
             padded = np.pad(matrices, ((0, 0), (0, 0), (0, -matrices.shape[2] % SPAN)))
             self._packed.append(aligned_zeros(padded.size))
-            self._packed[-1][:] = (
-                padded.reshape(*padded.shape[:2], -1, SPAN).transpose(2, 1, 0, 3).ravel()
-            )
-        self._carried = np.array([transfer.start for transfer in transfers])
-        self._before, self._last_inputs = self._carried.copy(), np.zeros(len(transfers))
+            grouped = padded.reshape(-1, 3, len(padded[0]), padded.shape[2] // SPAN, SPAN)
+            self._packed[-1][:] = grouped.transpose(3, 0, 2, 1, 4).ravel()
+        self._out, self._carried = np.empty(padded.shape[2]), np.array([t.start for t in transfers])
+        self._before = self._carried.copy()
+        self._last_weights = np.zeros((len(transfers), len(padded)))
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
-        features = np.empty((*inputs.shape, 0)) if features is None else features
+        features = np.empty((*inputs.shape[:2], 0)) if features is None else features
         for index, packed in enumerate(self._packed):
-            rows, out = (
-                max(1, _WORK_A_CALL // len(packed)),
-                np.empty(len(packed) // self._carried.shape[1]),
-            )
+            rows = max(1, _WORK_A_CALL // max(len(packed), 2**12))
             for start in range(0, inputs.shape[1], rows):
-                chunk, filled = (part[index, start : start + rows] for part in (inputs, features))
-                _run(chunk, packed, self._carried[index], self._before[index], out, filled)
-                self._last_inputs[index] = chunk[-1]
-                progress(len(chunk))
+                weights = injection.weights(inputs[index, start : start + rows])
+                filled = features[index, start : start + rows]
+                _run(weights, packed, self._carried[index], self._before[index], self._out, filled)
+                self._last_weights[index] = weights[-1]
+                progress(len(weights))
 
     def state(self, index: int) -> State:
-        return self._transfers[index].end_state(self._before[index], self._last_inputs[index])
+        return self._transfers[index].end_state(self._before[index], self._last_weights[index])
 
     def details(self, index: int) -> Mapping[str, Any]:
         return self._transfers[index].details

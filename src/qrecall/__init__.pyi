@@ -1,6 +1,7 @@
 from .circuits.aer import Aer as Aer
 from .circuits.compact.synthesis import Compact as Compact
 from .circuits.compiled import Compiled as Compiled
+from .circuits.custom import custom_reservoir as custom_reservoir
 from .circuits.hardware.budget import JobLimits as JobLimits
 from .circuits.hardware.experiment import Experiment as Experiment
 from .circuits.hardware.formats import draw_circuit as draw_circuit

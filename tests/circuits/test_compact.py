@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import oracles
 import pytest
@@ -7,7 +9,9 @@ from numpy.testing import assert_allclose
 from qiskit.quantum_info import DensityMatrix, Operator
 
 import qrecall as qr
+from qrecall.circuits.compact import shannon
 from qrecall.reservoirs import product_formula
+from qrecall.reservoirs.hamiltonian import terms_of
 
 
 def checked_step(reservoir, tolerance=1e-8):
@@ -59,15 +63,18 @@ def test_a_looser_tolerance_takes_fewer_gates():
 
 @pytest.mark.parametrize("tolerance", [0.01, 1e-8])
 @pytest.mark.parametrize("topology", ["all-to-all", "chain", "ring"])
-def test_larger_ones_get_a_swap_network(topology, tolerance):
+def test_larger_ones_get_the_shorter_of_two_constructions(topology, tolerance, monkeypatch):
     reservoir = qr.Reservoir.random(
         "qubit", 6, seed=2, phases=True, topology=topology, virtual_nodes=2
     )
-    assert checked_step(reservoir, tolerance).details["construction"] == "swap network"
+    assert checked_step(reservoir, tolerance).two_qubit_gates < 2 * 4000
+    monkeypatch.setattr(shannon, "MOST_QUBITS", 0)
+    assert checked_step(replace(reservoir), tolerance).details["construction"] == "swap network"
 
 
-@pytest.mark.parametrize(("sites", "levels"), [(2, 3), (2, 4), (2, 5), (3, 3), (3, 2)])
-def test_bosons(sites, levels):
+@pytest.mark.parametrize(("sites", "levels"), [(2, 3), (2, 4), (2, 5), (2, 8), (3, 3), (3, 2)])
+def test_bosons(sites, levels, monkeypatch):
+    monkeypatch.setattr(shannon, "MOST_QUBITS", 0)
     reservoir = qr.Reservoir.random("boson", sites, seed=3, levels=levels, phases=True, dt=1.0)
     assert checked_step(reservoir, 1e-4).two_qubit_gates > 0
 
@@ -81,7 +88,7 @@ def test_wide_bosons_swap_as_they_hop(inputs):
 @pytest.mark.parametrize("order", [4, 6])
 def test_blanes_and_moans_coefficients_have_their_order(order):
     reservoir = qr.Reservoir.random("qubit", 3, seed=0, dt=2.0)
-    layers = [(term,) for term in product_formula.terms_of(reservoir.couplings)]
+    layers = [(term,) for term in terms_of(reservoir)]
     scheme = product_formula.Scheme(layers, product_formula.BLANES_MOAN)
     coarse, fine = (product_formula.choose(reservoir, scheme, order, n, 0).error for n in (4, 8))
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.1)

@@ -7,7 +7,7 @@ from qiskit_aer import AerSimulator
 
 import qrecall as qr
 from qrecall.circuits.trotter import HEADROOM
-from qrecall.reservoirs import product_formula
+from qrecall.reservoirs import formula_error
 
 MODELS = {
     "qubit": {"statistics": "qubit", "sites": 3},
@@ -76,7 +76,7 @@ def test_the_order_with_fewest_hops_is_chosen(dt, tolerance):
 def test_the_bound_for_large_reservoirs_holds(name, order, topology, monkeypatch):
     reservoir = qr.Reservoir.random(**MODELS[name], seed=4, dt=0.3, topology=topology)
     measured = qr.Trotter(order=order, steps=3).step(reservoir).details
-    monkeypatch.setattr(product_formula, "LARGEST_MEASURED", 0)
+    monkeypatch.setattr(formula_error, "LARGEST_MEASURED", 0)
     bound = qr.Trotter(order=order, steps=3).step(reservoir).details
     assert (bound["error_is_bound"], measured["error_is_bound"]) == (True, False)
     assert measured["error"] < bound["error"] < 2

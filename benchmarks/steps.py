@@ -1,0 +1,98 @@
+"""Time for one reservoir step. qrecall reads every feature and pays its set-up; peers do neither."""
+
+import numpy as np
+import peers
+from qiskit_ibm_runtime.fake_provider import FakeFez
+from timing import header, ratio_header, ratio_row, row, timed
+
+import qrecall as qr
+from qrecall.circuits.trotter import HEADROOM
+
+PEERS = {"authors' `cptp_map`": "authors", "NumPy loop": "numpy_loop", "QuTiP": "qutip"}
+WORK = {
+    "4 qubits": ({"statistics": "qubit"}, 10**6, 3000),
+    "4 fermions": ({"statistics": "fermion"}, 10**6, 3000),
+    "4 bosons, 5 levels": ({"statistics": "boson", "levels": 5}, 2500, 10),
+    "4 bosons, 6 levels, e = 2": ({"statistics": "boson", "levels": 6, "excitation": 2}, 2500, 4),
+    "10 qubits": ({"statistics": "qubit", "sites": 10}, 500, 5),
+}
+
+
+def uniform(*shape):
+    return np.random.default_rng(5).random(shape)
+
+
+def per_step(reservoir, steps, method=None, repeats=3):
+    inputs = uniform(steps)
+    qr.simulate(reservoir, inputs[:2], method, workers=1)
+    seconds, run = timed(lambda: qr.simulate(reservoir, inputs, method, workers=1), repeats)
+    return seconds / steps, run.features
+
+
+def long_runs():
+    for work, (options, steps, few) in WORK.items():
+        reservoir = qr.Reservoir.random(**options, seed=7)
+        (ours, features), dense = per_step(reservoir, steps, repeats=2), peers.Dense(reservoir)
+        for peer, name in PEERS.items():
+            theirs, rho = timed(lambda run=getattr(dense, name), n=few: run(uniform(n)), 2)
+            difference = abs(dense.features(rho) - features[few - 1]).max()
+            ratio_row(work, peer, theirs / few, ours, difference, 1e-10)
+
+
+def ensembles():
+    for statistics, steps in (("qubit", 2500), ("fermion", 4500)):
+        ensemble = qr.Ensemble(statistics, size=1000, seed=7)
+        ours, _ = timed(lambda e=ensemble: qr.memory_capacity(e, workers=1))
+        models, inputs = [peers.Dense(ensemble[k]) for k in range(100)], uniform(100, 200)
+        expected = qr.simulate(ensemble[0], inputs[0]).features[-1]
+        for peer, run in {
+            "authors' `cptp_map`": lambda m=models, u=inputs: list(map(peers.Dense.authors, m, u)),
+            "batched NumPy": lambda m=models, u=inputs: peers.batched_numpy(m, u),
+        }.items():
+            theirs, states = timed(run, 2)
+            difference = abs(models[0].features(states[0]) - expected).max()
+            work = f"1,000 x 4 {statistics}s, trained"
+            ratio_row(work, peer, theirs / inputs.size, ours / (1000 * steps), difference, 1e-10)
+
+
+def circuits():
+    reservoir, tolerance = qr.Reservoir.random("qubit", seed=7), 0.01
+    method = qr.Aer(qr.Trotter(tolerance=tolerance * HEADROOM))
+    ours, _ = per_step(reservoir, 3000, method)
+    run = qr.simulate(reservoir, uniform(30), method)
+    script, gates = peers.plain_aer(reservoir, run.details["order"], run.details["steps"])
+    theirs, rho = timed(lambda: script(uniform(30)))
+    difference = abs(rho - run.state.density_matrix()).max()
+    ratio_row(
+        "`Aer`, 4 qubits, error 0.01", f"Aer, {gates:,} gates", theirs / 30, ours, difference, 0.03
+    )
+    for statistics in ("fermion", "qubit"):
+        reservoir = qr.Reservoir.random(statistics, seed=7, observables="occupations")
+        method, inputs = qr.Compiled(qr.Compact(), FakeFez()), uniform(101)
+        compiling, _ = timed(lambda r=reservoir, m=method: qr.simulate(r, [0.5], m, workers=1))
+        ours = per_step(reservoir, 10**6, method)[0] - compiling / 10**6
+        theirs, occupation = timed(peers.noisy_aer(reservoir, method.backend, inputs))
+        difference = abs(qr.simulate(reservoir, inputs[1:], method).features[-1, 0] - occupation)
+        work = f"`Compiled`, 4 {statistics}s on `FakeFez`, compiled in {compiling:.1f} s"
+        ratio_row(work, "Aer, gate by gate", theirs / 100, ours, difference, 1e-9)
+
+
+def scaling():
+    header("Ensemble", "Two cores against one")
+    for label, ensemble in {
+        "4,000 x 4 qubits": qr.Ensemble("qubit", size=4000),
+        "8 x 4 bosons, 5 levels": qr.Ensemble("boson", size=8, levels=5),
+    }.items():
+        one, two = (
+            timed(lambda e=ensemble, n=n: qr.memory_capacity(e, workers=n), 2)[0] for n in (1, 2)
+        )
+        row(label, f"{one / two:.2f}x")
+
+
+def main():
+    ratio_header()
+    long_runs()
+    ensembles()
+    circuits()
+    print()
+    scaling()

@@ -1,0 +1,32 @@
+"""Qiskit's synthesis of any unitary, which beats a product formula on six to eight qubits."""
+
+from qiskit.synthesis import qs_decomposition
+
+from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
+from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.fusion import unitary_of
+from qrecall.circuits.routing import line_target, transpile_block
+from qrecall.circuits.step import Piece, Step
+from qrecall.reservoirs.hamiltonian import segment_unitary
+from qrecall.reservoirs.model import Reservoir
+
+MOST_QUBITS = 8
+
+
+def expected_gates(qubits: int) -> float:
+    """On a line, roughly."""
+    return 0.85 * 4**qubits
+
+
+def shannon_step(reservoir: Reservoir, tolerance: float) -> Step | None:
+    encoding = Encoding.of(reservoir)
+    target = target_on_code(encoding, segment_unitary(reservoir))
+    gates = transpile_block(qs_decomposition(target.unitary), line_target(encoding.qubits), level=3)
+    # It rounds two-qubit blocks that are nearly special, so its error has to be measured.
+    error = target.error_of(unitary_of(gates), reservoir.virtual_nodes)
+    if error > (tolerance if encoding.is_full else min(tolerance, 10 * ROUNDING)):
+        return None
+    piece = Piece(gates, tuple(range(reservoir.sites)))
+    return Step(
+        encoding, (piece,), 1, {"construction": "shannon", "error": error}, conserving=False
+    )

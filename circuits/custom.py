@@ -1,0 +1,66 @@
+"""Reservoirs whose step is any Qiskit Hamiltonian or circuit."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Gate
+from qiskit.quantum_info import SparsePauliOp
+
+from qrecall.circuits.fusion import unitary_of
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.paulis import FixedStep, pauli_sum
+
+
+def custom_reservoir(step: SparsePauliOp | QuantumCircuit, **options: Any) -> Reservoir:
+    """A qubit reservoir that evolves under a Hamiltonian for `dt`, or by a circuit's gates.
+
+    Options go to `Reservoir`. The default features are the occupations and their correlations,
+    which span ⟨Z_i⟩ and ⟨Z_i Z_j⟩.
+
+    >>> heisenberg = SparsePauliOp(["XXI", "YYI", "ZZI", "IXX", "IYY", "IZZ"])
+    >>> custom_reservoir(heisenberg, dt=2.0).feature_names
+    ('n0', 'n1', 'n2', 'n0n1', 'n0n2', 'n1n2')
+    """
+    hamiltonian: Any
+    if isinstance(step, SparsePauliOp):
+        checks.finite_array("the Hamiltonian's coefficients", step.coeffs)
+        strings = pauli_sum(step)
+        for letters, sites, weight in strings:
+            if abs(weight.imag) > checks.HERMITIAN_TOLERANCE * abs(step.coeffs).max():
+                raise ValueError(
+                    f"step must be Hermitian; {letters} on {sites} has weight {weight}"
+                )
+        # A constant changes only the global phase.
+        hamiltonian = tuple(s._replace(weight=s.weight.real) for s in strings if s.sites)
+    elif isinstance(step, QuantumCircuit):
+        if "dt" in options:
+            raise ValueError(f"a circuit is the whole step, so it takes no dt; got {options['dt']}")
+        gates = _plain_gates(step)
+        hamiltonian = FixedStep(gates, partial(unitary_of, gates))
+    else:
+        raise TypeError(
+            f"step must be a SparsePauliOp or a QuantumCircuit; got {type(step).__name__}"
+        )
+    return Reservoir("qubit", np.zeros((step.num_qubits,) * 2), hamiltonian=hamiltonian, **options)
+
+
+def _plain_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Decomposed, since an evolution gate's own matrix is not what its gates do."""
+    if circuit.parameters:
+        raise ValueError(f"step must have its parameters assigned; got {circuit.parameters[0]}")
+    lowered = transpile(
+        circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+    )
+    plain = QuantumCircuit(circuit.num_qubits, global_phase=lowered.global_phase)
+    for gate in lowered.data:
+        if isinstance(gate.operation, Gate):
+            plain.append(gate.operation, [lowered.find_bit(qubit).index for qubit in gate.qubits])
+        elif gate.name != "barrier":
+            raise ValueError(
+                f"step must hold only gates; got {gate.name}: for back-action pass "
+                "measurement=Measurement(...)"
+            )
+    return plain

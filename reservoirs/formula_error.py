@@ -1,0 +1,135 @@
+"""How far a product formula's step is from the exact one: measured where it fits, else bounded."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Complexes, dagger, propagator
+from qrecall.reservoirs.fock import FockSpace
+from qrecall.reservoirs.hamiltonian import (
+    Term,
+    block_propagators,
+    block_space,
+    local_term,
+    site_energies,
+)
+from qrecall.reservoirs.model import Reservoir
+
+LARGEST_MEASURED = 1_200_000
+"""States times the largest block."""
+
+Factors = Sequence[tuple[Term, float]]
+Error = Callable[[Factors, int], float]
+"""From one application's factors, and the number of applications."""
+
+
+def measured_error(reservoir: Reservoir) -> Error | None:
+    if reservoir.is_free_fermion:
+        return _fermion_error(reservoir)
+    space = block_space(reservoir)
+    if space.size <= LARGEST_MEASURED and space.size * max(space.block_sizes) <= LARGEST_MEASURED:
+        return _block_error(reservoir, space)
+    return None
+
+
+def fermion_distance(first: Complexes, second: Complexes) -> float:
+    """The many-body spectral distance between two one-particle unitaries."""
+    phases = np.angle(np.linalg.eigvals(dagger(first) @ second))
+    # The worst state fills every mode whose phase has the same sign.
+    worst = max(phases[phases > 0].sum(), -phases[phases < 0].sum())
+    return 2 * math.sin(min(worst, math.pi) / 2)
+
+
+def _fermion_error(reservoir: Reservoir) -> Error:
+    couplings = reservoir.couplings
+    exact = propagator(couplings, reservoir.dt)
+
+    def error(factors: Factors, steps: int) -> float:
+        product = np.eye(reservoir.sites, dtype=complex)
+        for term, time in factors:
+            if not term:
+                product *= np.exp(-1j * time * couplings.diagonal())[:, None]
+            elif hop := couplings.item(term):
+                cos, sin = math.cos(abs(hop) * time), -1j * math.sin(abs(hop) * time) / abs(hop)
+                rotation = np.array([[cos, sin * hop], [sin * hop.conjugate(), cos]])
+                product[list(term)] = rotation @ product[list(term)]
+        return fermion_distance(exact, np.linalg.matrix_power(product, steps))
+
+    return error
+
+
+class BlockProduct:
+    """A product of local gates that keep a space's blocks apart, held as those blocks."""
+
+    def __init__(self, space: FockSpace) -> None:
+        self._space = space
+        # Each row holds only its own block's columns, so all blocks share one narrow array.
+        self._rows = np.zeros((space.size, max(space.block_sizes)), complex)
+        for states in space.blocks:
+            self._rows[states, np.arange(len(states))] = 1
+
+    def apply(self, gate: Complexes, sites: Sequence[int]) -> None:
+        """Multiply from the left by a gate whose fastest index is its first site."""
+        axes = [self._space.sites - 1 - site for site in reversed(sites)]
+        axes += [axis for axis in range(self._space.sites + 1) if axis not in axes]
+        view = self._rows.reshape((self._space.levels,) * self._space.sites + (-1,)).transpose(axes)
+        view[...] = (gate @ view.reshape(len(gate), -1)).reshape(view.shape)
+
+    def scale(self, diagonal: Complexes) -> None:
+        self._rows *= diagonal[:, None]
+
+    def blocks(self, power: int) -> list[Complexes]:
+        return [
+            np.linalg.matrix_power(self._rows[states, : len(states)], power)
+            for states in self._space.blocks
+        ]
+
+
+def _block_error(reservoir: Reservoir, space: FockSpace) -> Error:
+    exact, held = block_propagators([reservoir], np.array([reservoir.dt])), space.occupations
+    energies = site_energies(reservoir, held).sum(axis=1)
+    local = cache(lambda term: local_term(reservoir, term))
+
+    def error(factors: Factors, steps: int) -> float:
+        product, gate = BlockProduct(space), cache(lambda term, t: propagator(local(term)[1], t))
+        for term, time in factors:
+            if not term:
+                product.scale(np.exp(-1j * time * energies))
+            elif reservoir.statistics == "fermion":
+                string = (-1.0) ** (held[:, term[1]] * held[:, term[0] + 1 : term[1]].sum(axis=1))
+                product.scale(string)
+                product.apply(gate(term, time), term)
+                product.scale(string)
+            else:
+                product.apply(gate(term, time), local(term)[0])
+        pairs = zip(product.blocks(steps), exact, strict=True)
+        return max(float(np.linalg.norm(block - wanted[0, 0], 2)) for block, wanted in pairs)
+
+    return error
+
+
+def commutator_bounds(reservoir: Reservoir, terms: Sequence[Term]) -> tuple[float, float]:
+    """The factors of t² at order 1 and of t³ at order 2, for terms in the order of a sweep.
+
+    They follow Childs et al., Phys. Rev. X 11, 011020, with terms apart taken to commute.
+    """
+    spread = np.ptp(site_energies(reservoir, np.arange(reservoir.levels or 0)[:, None]), axis=0) / 2
+    sized: list[tuple[list[int], float]] = []
+    for term in terms:
+        if term:
+            sites, matrix = local_term(reservoir, term)
+            sized.append((list(sites), float(np.linalg.norm(matrix, 2))))
+        else:
+            sized += [([site], weight) for site, weight in enumerate(spread)]
+    load, first, second = np.zeros(reservoir.sites), 0.0, 0.0
+    for touched, weight in sized:
+        load[touched] += weight
+    # What can meet [later terms, this term] again is bounded by the sites that it spans.
+    reach = load.max() * (2 * max(len(touched) for touched, _ in sized) - 1)
+    for touched, weight in sized:
+        load[touched] -= weight
+        first += weight * load[touched].sum()
+        second += weight * load[touched].sum() * (reach / 3 + weight / 6)
+    return float(first), float(second)
