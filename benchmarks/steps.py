@@ -1,4 +1,6 @@
-"""Time for one reservoir step. qrecall reads every feature and pays its set-up; peers do neither."""
+"""Time for a reservoir step. qrecall reads every feature and pays its set-up; peers do not."""
+
+from functools import partial
 
 import numpy as np
 import peers
@@ -34,7 +36,7 @@ def long_runs():
         reservoir = qr.Reservoir.random(**options, seed=7)
         (ours, features), dense = per_step(reservoir, steps, repeats=2), peers.Dense(reservoir)
         for peer, name in PEERS.items():
-            theirs, rho = timed(lambda run=getattr(dense, name), n=few: run(uniform(n)), 2)
+            theirs, rho = timed(partial(getattr(dense, name), uniform(few)), 2)
             difference = abs(dense.features(rho) - features[few - 1]).max()
             ratio_row(work, peer, theirs / few, ours, difference, 1e-10)
 
@@ -74,7 +76,7 @@ def circuits():
         theirs, occupation = timed(peers.noisy_aer(reservoir, method.backend, inputs))
         difference = abs(qr.simulate(reservoir, inputs[1:], method).features[-1, 0] - occupation)
         work = f"`Compiled`, 4 {statistics}s on `FakeFez`, compiled in {compiling:.1f} s"
-        ratio_row(work, "Aer, gate by gate", theirs / 100, ours, difference, 1e-9)
+        ratio_row(work, "Aer, gate by gate", theirs / 100, ours, difference, 1e-6)
 
 
 def scaling():

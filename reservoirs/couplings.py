@@ -1,5 +1,6 @@
 """Coupling matrices for the standard topologies."""
 
+from functools import lru_cache
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ from qrecall.reservoirs.arrays import Array, dagger
 from qrecall.reservoirs.resources import require_memory
 
 Topology = Literal["all-to-all", "chain", "ring"]
+_TOPOLOGIES = get_args(Topology)
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
@@ -20,8 +22,12 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def _bonds(sites: int, topology: Topology) -> Array:
     """True above the diagonal where two sites are coupled."""
-    checks.integer("sites", sites, 1)
-    checks.choice("topology", topology, get_args(Topology))
+    checks.choice("topology", topology, _TOPOLOGIES)
+    return _bond_table(checks.integer("sites", sites, 1), topology)
+
+
+@lru_cache(maxsize=4)
+def _bond_table(sites: int, topology: Topology) -> Array:
     require_memory(64 * int(sites) ** 2, f"a coupling matrix for {sites} sites", "use fewer sites")
     if topology == "all-to-all":
         return ~np.tri(sites, dtype=bool)
@@ -44,7 +50,7 @@ def random_couplings(
     rng = generator(seed)
     energies = rng.random(sites)
     upper = np.zeros((sites, sites), complex if phases else float)
-    upper[bonds] = rng.random(bonds.sum())
+    upper[bonds] = rng.random(np.count_nonzero(bonds))
     if phases:
         upper[bonds] *= np.exp(2j * np.pi * rng.random(bonds.sum()))
     return upper + dagger(upper) + np.diag(energies)

@@ -17,7 +17,8 @@ Term = tuple[int, ...]
 
 def block_space(reservoir: Reservoir) -> FockSpace:
     """The reservoir's space, in the blocks that its evolution keeps apart."""
-    return shared(replace(space_of(reservoir), conserved=reservoir.hamiltonian == "hopping"))
+    space = space_of(reservoir)
+    return space if reservoir.hamiltonian == "hopping" else shared(replace(space, conserved=False))
 
 
 def site_energies(reservoir: Reservoir, held: Array) -> Floats:
@@ -48,8 +49,8 @@ def block_hamiltonians(reservoirs: Sequence[Reservoir]) -> Iterator[Array]:
         return
     couplings = np.array([each.couplings for each in reservoirs])
     for states, blocks in zip(space.blocks, hopping_blocks(space, couplings), strict=True):
-        held, diagonal = space.occupations[states], np.arange(len(states))
         for block, each in zip(blocks, reservoirs, strict=True) if model.is_interacting else ():
+            held, diagonal = space.occupations[states], np.arange(len(states))
             kerr = held * (held - 1) * np.divide(each.kerr, 2)
             block[diagonal, diagonal] += (kerr + held @ each.pair_interactions * held / 2).sum(
                 axis=1

@@ -165,7 +165,7 @@ class Reservoir:
             self.dephasing * self.dt,
         )
 
-    @property
+    @cached_property
     def is_interacting(self) -> bool:
         return bool(np.any(self.interaction) or np.any(self.kerr))
 
@@ -228,15 +228,10 @@ class Reservoir:
             return names
         return tuple(f"{name}@{node}/{nodes}" for node in range(1, nodes + 1) for name in names)
 
-    def with_couplings(self, couplings: Array) -> Reservoir:
-        """The same reservoir with other couplings of the same size."""
-        couplings = frozen(checks.hermitian("couplings", couplings))
-        if len(couplings) != self.sites:
-            raise ValueError(
-                f"couplings must be {self.sites} x {self.sites}; got shape {couplings.shape}"
-            )
+    def _sibling(self, couplings: Array) -> Reservoir:
+        """With other couplings of the same size, which are known to be sound."""
         sibling = copy.copy(self)
-        vars(sibling).update(couplings=couplings, observable_set=self.observable_set)
+        vars(sibling).update(couplings=frozen(couplings), observable_set=self.observable_set)
         return sibling
 
 

@@ -8,24 +8,41 @@ ROUNDING = 1e-12
 """Directions in which features vary less than this hold only rounding errors."""
 
 
+def whitening(centred: Floats, scale: Floats) -> Floats:
+    """B for which centred · B has orthonormal columns, or zero ones where only rounding is left.
+
+    One Gram matrix would square the condition number. A second, of the roughly whitened features,
+    restores the accuracy of a QR decomposition at a fraction of its cost.
+    """
+    steps, count = centred.shape[-2:]
+    values, vectors = np.linalg.eigh(centred.mT @ centred)
+    roots = np.sqrt(values.clip(0) + 1e-15 * count * values[..., -1:] + 1e-300)[..., None, :]
+    rough = centred @ (vectors / roots)
+    values, turn = np.linalg.eigh(rough.mT @ rough)
+    triangle = np.sqrt(values.clip(0))[..., None] * turn.mT @ (vectors * roots).mT
+    _, singular, right = np.linalg.svd(triangle)
+    floor = ROUNDING * np.maximum(np.maximum(scale, 1) * np.sqrt(steps), singular[..., :1])
+    inverse = np.divide(1, singular, out=np.zeros_like(singular), where=singular > floor)
+    return right.mT * inverse[..., None, :]
+
+
+def _means(values: Floats) -> Floats:
+    """Over the steps. A product is several times quicker than a sum along that axis."""
+    return np.full((1, values.shape[-2]), 1 / values.shape[-2]) @ values
+
+
 def fit(features: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Weights and bias, from features [..., step, feature] and targets [..., step, target]."""
-    steps, count = features.shape[-2:]
-    joined = np.concatenate([features, targets], axis=-1)
-    mean = joined.mean(axis=-2, keepdims=True)
-    # QR, because the normal equations would square the condition number.
-    triangle = np.asarray(np.linalg.qr(joined - mean, mode="r"))[..., :count, :]
-    left, values, right = np.linalg.svd(triangle[..., :count], full_matrices=False)
-    scale = np.maximum(abs(mean[..., :count]).max(axis=-1), 1) * np.sqrt(steps)
-    significant = values > ROUNDING * np.maximum(scale, values[..., :1])
-    inverse = np.divide(1, values, out=np.zeros_like(values), where=significant)
-    weights = right.mT @ (inverse[..., None] * (left.mT @ triangle[..., count:]))
-    return weights, mean[..., count:] - mean[..., :count] @ weights
+    mean, wanted = _means(features), _means(targets)
+    centred = features - mean
+    basis = whitening(centred, abs(mean).max(axis=-1))
+    weights = basis @ ((centred @ basis).mT @ (targets - wanted))
+    return weights, wanted - mean @ weights
 
 
 def squared_correlation(predictions: Floats, targets: Floats) -> Floats:
     """Pearson's r² over the steps of [..., step, target]; 0 where either side is constant."""
-    x, y = (side - side.mean(axis=-2, keepdims=True) for side in (predictions, targets))
+    x, y = (side - _means(side) for side in (predictions, targets))
     xy, xx, yy = (np.einsum("...ij,...ij->...j", a, b) for a, b in ((x, y), (x, x), (y, y)))
     return np.divide(xy**2, xx * yy, out=np.zeros_like(xy), where=xx * yy > 0).clip(max=1)
 

@@ -63,7 +63,7 @@ class Ensemble:
         if not -self.size <= checks.integer("index", index, -(2**63)) < self.size:
             raise IndexError(f"index must be below the ensemble's size, {self.size}; got {index}")
         shape = self.kind, self.template.sites, self.topology, self.phases, self.field
-        return self.template.with_couplings(draw_couplings(*shape, self._seed(index % self.size)))
+        return self.template._sibling(draw_couplings(*shape, self._seed(index % self.size)))
 
     def __iter__(self) -> Iterator[Reservoir]:
         return (self[index] for index in range(self.size))

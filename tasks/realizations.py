@@ -1,5 +1,6 @@
 """Runs a task over one reservoir or an ensemble, in batches and on all cores."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from qrecall.reservoirs.state import Initial, initial_state
 from qrecall.tasks.ensemble import Ensemble, input_generator
 
 Model = Reservoir | Ensemble
-_BATCH_BYTES = 2**24
+_BATCH_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class Realizations:
         jobs = min(self._threads, len(self), memory_limit() // self._memory)
         threads = self._threads // jobs
         size = max(1, _BATCH_BYTES // self._memory) if self._batches else 1
-        size = min(size, -(-len(self) // jobs))
+        # As many batches for every worker, so that none is left to finish alone.
+        size = math.ceil(len(self) / (jobs * math.ceil(len(self) / (jobs * size))))
         starts = range(0, len(self), size)
         pool = Parallel(
             jobs,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from qrecall.reservoirs import injection
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.engine.layout import COLUMN
 from qrecall.reservoirs.jit import inner_loop
@@ -146,6 +147,7 @@ def sample_injected(weights: Floats, samples: Any, work: Floats, state: int, out
 
 @inner_loop
 def run_steps(
+    inputs: Floats,
     amplitudes: Floats,
     weights: Floats,
     tiles: Integers,
@@ -160,11 +162,13 @@ def run_steps(
     new: int,
     history: Floats,
 ) -> None:
-    """Step once a row of amplitudes, swapping the two states, and sample for each of weights."""
-    for step in range(len(amplitudes)):
-        mix_kraus(amplitudes[step], parts, kraus)
-        if step < len(weights):
-            sample_injected(weights[step], samples, work, old, history[step])
+    """Step once a row of inputs, swapping the two states, and sample while `history` has rows."""
+    for step in range(len(inputs)):
+        injection.amplitudes(inputs[step], amplitudes)
+        mix_kraus(amplitudes, parts, kraus)
+        if step < len(history):
+            injection.weights(inputs[step], weights)
+            sample_injected(weights, samples, work, old, history[step])
         multiply_tiles(tiles, terms, kraus, work, old, new)
         finish_step(mirrors, channel, work, new)
         old, new = new, old

@@ -26,7 +26,7 @@ from qrecall.reservoirs.state import State
 
 _THREADED_WORK = 2**22
 """Entries of K times panels of σ, from which a step repays handing it to threads."""
-_CACHED_SAMPLES = 2**15
+_CACHED_SAMPLES = 2**17
 _FEWEST_ROWS = 16
 """Steps read together at least, so that a large table is not fetched again for each."""
 
@@ -83,36 +83,33 @@ class NativeStepper:
         self._work = aligned_zeros(count * self._program.work_size).reshape(count, -1)
         layout.pack(initial.reduced, self._work)
         self._steps = np.zeros(count, np.int64)
+        self._weights = np.empty(3**model.input_sites)
         self._last_amplitudes = np.zeros((count, parts))
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
-        rows = max(_FEWEST_ROWS, _CACHED_SAMPLES // max(1, self._sampling.size))
-        history = np.empty((min(rows, inputs.shape[1]), self._sampling.size))
+        rows = max(_FEWEST_ROWS, _CACHED_SAMPLES // max(16, self._sampling.size))
+        recorded = 0 if features is None else min(rows, inputs.shape[1])
+        history = np.empty((recorded, self._sampling.size))
         step = self._step_threaded if len(self._program.parts) > 1 else self._step
         # BLAS threads spin after each product, on the cores that the kernel needs.
         with single_threaded_blas():
-            for index, first in product(range(len(inputs)), range(0, inputs.shape[1], 16 * rows)):
-                series = inputs[index, first : first + 16 * rows]
-                amplitudes = injection.amplitudes(series)
-                weights = injection.weights(series[: 0 if features is None else None])
-                for start in range(0, len(series), rows):
-                    chunk = slice(start, start + rows)
-                    step(index, amplitudes[chunk], weights[chunk], history)
-                    if features is not None:
-                        out = features[index, first : first + len(series)][chunk]
-                        self._read(index, history[: len(out)], out)
-                    progress(len(series[chunk]))
-                self._last_amplitudes[index] = amplitudes[-1]
+            for index, start in product(range(len(inputs)), range(0, inputs.shape[1], rows)):
+                chunk = np.ascontiguousarray(inputs[index, start : start + rows])
+                step(index, chunk, history)
+                if features is not None:
+                    self._read(index, history[: len(chunk)], features[index, start : start + rows])
+                progress(len(chunk))
 
     def _offsets(self, index: int) -> tuple[int, int]:
         """Where the current state is, and where the next one goes."""
         size = self._layout.state_size
         return (size, 0) if self._steps[index] % 2 else (0, size)
 
-    def _step(self, index: int, amplitudes: Floats, weights: Floats, history: Floats) -> None:
+    def _step(self, index: int, inputs: Floats, history: Floats) -> None:
         kernel.run_steps(
-            amplitudes,
-            weights,
+            inputs,
+            self._last_amplitudes[index],
+            self._weights,
             *self._program.parts[0],
             self._program.mirrors,
             self._packed_channel,
@@ -123,21 +120,21 @@ class NativeStepper:
             *self._offsets(index),
             history,
         )
-        self._steps[index] += len(amplitudes)
+        self._steps[index] += len(inputs)
 
-    def _step_threaded(
-        self, index: int, amplitudes: Floats, weights: Floats, history: Floats
-    ) -> None:
+    def _step_threaded(self, index: int, inputs: Floats, history: Floats) -> None:
         work, (own, *others) = self._work[index], self._program.parts
         with ThreadPoolExecutor(len(others)) as pool:
-            for step, row in enumerate(amplitudes):
+            for step, row in enumerate(inputs):
                 old, new = self._offsets(index)
-                kernel.mix_kraus(row, self._parts[index], self._kraus)
+                injection.amplitudes(row, self._last_amplitudes[index])
+                kernel.mix_kraus(self._last_amplitudes[index], self._parts[index], self._kraus)
                 shared = (self._kraus, work, old, new)
                 jobs = [pool.submit(kernel.multiply_tiles, *part, *shared) for part in others]
-                if step < len(weights):
+                if step < len(history):
+                    injection.weights(row, self._weights)
                     kernel.sample_injected(
-                        weights[step], self._sampling.samples, work, old, history[step]
+                        self._weights, self._sampling.samples, work, old, history[step]
                     )
                 kernel.multiply_tiles(*own, *shared)
                 for job in jobs:

@@ -30,18 +30,25 @@ class Transfer(NamedTuple):
 
 @inner_loop
 def _run(
-    weights: Floats, packed: Floats, carried: Floats, before: Floats, out: Floats, features: Floats
+    inputs: Floats,
+    weights: Floats,
+    packed: Floats,
+    carried: Floats,
+    before: Floats,
+    out: Floats,
+    features: Floats,
 ) -> None:
     size, zero = len(carried), splat(0.0)
     # Without features to fill, their columns are skipped.
     columns = size + features.shape[1]
-    for step in range(len(weights)):
+    for step in range(len(inputs)):
+        injection.weights(inputs[step], weights)
         copy(carried, before)
         at = 0
         for column in range(0, columns, SPAN):
             total = (zero, zero, zero, zero)
             # Three matrices at a time, whose sums do not wait for each other.
-            for first in range(0, weights.shape[1], 3):
+            for first in range(0, len(weights), 3):
                 a = b = c = (zero, zero, zero, zero)
                 for entry in range(size):
                     value = splat(item(before, entry))
@@ -51,7 +58,7 @@ def _run(
                     at += 3 * SPAN
                 for offset, sums in enumerate((a, b, c)):
                     _store_span(out, column, sums)
-                    total = add_span(total, splat(weights[step, first + offset]), out, column)
+                    total = add_span(total, splat(weights[first + offset]), out, column)
             _store_span(out, column, total)
         copy(out[:size], carried)
         if columns > size:
@@ -81,11 +88,18 @@ class TransferStepper:
         for index, packed in enumerate(self._packed):
             rows = max(1, _WORK_A_CALL // max(len(packed), 2**12))
             for start in range(0, inputs.shape[1], rows):
-                weights = injection.weights(inputs[index, start : start + rows])
+                chunk = np.ascontiguousarray(inputs[index, start : start + rows])
                 filled = features[index, start : start + rows]
-                _run(weights, packed, self._carried[index], self._before[index], self._out, filled)
-                self._last_weights[index] = weights[-1]
-                progress(len(weights))
+                _run(
+                    chunk,
+                    self._last_weights[index],
+                    packed,
+                    self._carried[index],
+                    self._before[index],
+                    self._out,
+                    filled,
+                )
+                progress(len(chunk))
 
     def state(self, index: int) -> State:
         return self._transfers[index].end_state(self._before[index], self._last_weights[index])
