@@ -8,7 +8,6 @@ from timing import ratio_header, ratio_row, timed
 
 import qrecall as qr
 from qrecall.tasks.ensemble import input_generator
-from qrecall.tasks.memory import default_washout
 
 SIZE, LOOPED = 1000, 10
 """The loop's realizations all cost the same, so it runs a few and its time is scaled."""
@@ -32,7 +31,7 @@ def plain_loop(reservoir, inputs, delay):
 def compare(statistics):
     ensemble, steps = (
         qr.Ensemble(statistics, size=SIZE, seed=11),
-        default_washout(statistics) + 1500,
+        (4500 if statistics == "fermion" else 2500),
     )
     ours, capacity = timed(lambda: qr.memory_capacity(ensemble, workers=1))
     theirs, looped = timed(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,7 @@ from qrecall.reservoirs.model import Reservoir, Statistics
 _COUPLINGS, _INPUTS = range(2)
 
 
+@dataclass(frozen=True, eq=False, init=False)
 class Ensemble:
     """Reservoirs that differ in their random couplings.
 
@@ -28,6 +31,15 @@ class Ensemble:
     True
     """
 
+    statistics: Statistics | Literal["ising"]
+    sites: int
+    size: int
+    seed: int
+    topology: Topology
+    phases: bool
+    field: float | None
+    options: Mapping[str, Any]
+
     def __init__(
         self,
         statistics: Statistics | Literal["ising"],
@@ -40,18 +52,39 @@ class Ensemble:
         field: float | None = None,
         **options: Any,
     ) -> None:
-        self.size = checks.integer("size", size, 1)
-        self.seed = checks.integer("seed", seed)
-        self.kind, self.topology, self.phases, self.field = statistics, topology, phases, field
-        self.template = Reservoir.random(
-            statistics,
-            sites,
-            seed=self._seed(0),
-            topology=topology,
-            phases=phases,
-            field=field,
-            **options,
-        )
+        size, seed = checks.integer("size", size, 1), checks.integer("seed", seed)
+        drawing: dict[str, Any] = {"topology": topology, "phases": phases, "field": field}
+        vars(self).update(statistics=statistics, sites=sites, size=size, seed=seed, **drawing)
+        vars(self).update(options=options, _indices=range(size))
+        first = Reservoir.random(statistics, sites, seed=self._seed(0), **drawing, **options)
+        vars(self).update(_template=first)
+
+    @property
+    def template(self) -> Reservoir:
+        """Realization 0, which has everything but its couplings in common with the others."""
+        return vars(self)["_template"]
+
+    @property
+    def indices(self) -> range:
+        """The numbers of its realizations."""
+        return vars(self)["_indices"]
+
+    def replace(self, **changes: Any) -> Ensemble:
+        """The same draws with other settings."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        changed = Ensemble(**{**own.pop("options"), **own, **changes})
+        if "size" not in changes:
+            vars(changed).update(_indices=self.indices)
+        return changed
+
+    def parts(self, size: int) -> list[Ensemble]:
+        """Consecutive realizations, which keep their numbers, couplings and inputs."""
+        parts = []
+        for start in range(0, self.size, size):
+            parts.append(copy.copy(self))
+            indices = self.indices[start : start + size]
+            vars(parts[-1]).update(_indices=indices, size=len(indices))
+        return parts
 
     def _seed(self, index: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.seed, spawn_key=(index, _COUPLINGS))
@@ -62,15 +95,11 @@ class Ensemble:
     def __getitem__(self, index: int) -> Reservoir:
         if not -self.size <= checks.integer("index", index, -(2**63)) < self.size:
             raise IndexError(f"index must be below the ensemble's size, {self.size}; got {index}")
-        shape = self.kind, self.template.sites, self.topology, self.phases, self.field
-        return self.template._sibling(draw_couplings(*shape, self._seed(index % self.size)))
+        shape = self.statistics, self.sites, self.topology, self.phases, self.field
+        return self.template._sibling(draw_couplings(*shape, self._seed(self.indices[index])))
 
     def __iter__(self) -> Iterator[Reservoir]:
         return (self[index] for index in range(self.size))
-
-    def __repr__(self) -> str:
-        model = self.template
-        return f"Ensemble({self.kind!r}, sites={model.sites}, size={self.size}, seed={self.seed})"
 
 
 def input_generator(seed: int, realization: int) -> np.random.Generator:

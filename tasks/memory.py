@@ -1,6 +1,7 @@
 """Linear and nonlinear memory capacity."""
 
 from collections.abc import Iterable
+from typing import Literal, get_args
 
 import numpy as np
 import xarray as xr
@@ -12,11 +13,7 @@ from qrecall.reservoirs.state import Initial
 from qrecall.tasks.realizations import Batch, Model, Realizations
 
 FEWEST_TEST_STEPS = 10
-
-
-def default_washout(statistics: str) -> int:
-    """The lengths of Llodrà et al.; fermions forget their start most slowly."""
-    return 3000 if statistics == "fermion" else 1000
+Encoding = Literal["unit", "symmetric"]
 
 
 def check_lengths(train: int, test: int, features: int) -> None:
@@ -37,12 +34,14 @@ def memory_capacity(
     delays: int | Iterable[int] = range(1, 9),
     *,
     degree: int | Iterable[int] = 1,
+    encoding: Encoding = "unit",
     method: Method | None = None,
     washout: int | None = None,
     train: int = 1200,
     test: int = 300,
     seed: int | None = None,
     initial: Initial = None,
+    check_start: bool = True,
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
@@ -53,10 +52,13 @@ def memory_capacity(
     Args:
         model: A `Reservoir` or an `Ensemble`.
         degree: One power, or several for a `degree` dimension.
+        encoding: "symmetric" recalls powers of s = 2u − 1, in [−1, 1], in place of u.
         washout: Steps fed before training. By default 1,000, or 3,000 for fermions, and at least
             the longest delay.
         seed: Of the inputs. By default the ensemble's seed, or 0.
         initial: As for `simulate`.
+        check_start: Also find whether the washout was long enough, in the coordinates
+            `start_distance` and `forgotten`.
         workers: Cores to use. All by default; the results do not depend on it.
         progress: Called with the number of realizations finished since its last call.
 
@@ -68,7 +70,20 @@ def memory_capacity(
     >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
     Frozen({'realization': 5, 'delay': 3})
     """
-    task = MemoryTask(model, delays, degree, method, washout, train, test, seed, initial, workers)
+    task = MemoryTask(
+        model,
+        delays,
+        degree,
+        method,
+        washout,
+        train,
+        test,
+        seed,
+        initial,
+        workers,
+        encoding,
+        check_start,
+    )
     return task.run(progress)
 
 
@@ -87,14 +102,18 @@ class MemoryTask:
         seed: int | None,
         initial: Initial = None,
         workers: int | None = None,
+        encoding: Encoding = "unit",
+        check_start: bool = True,
     ) -> None:
+        checks.choice("encoding", encoding, get_args(Encoding))
+        self._encoding, self._check_start = encoding, check_start
         self.realizations = realizations = Realizations(model, method, seed, initial, workers)
         self._delays = checks.distinct_integers("delays", delays, 0)
         self._degrees = checks.distinct_integers("degree", degree, 1)
         self._several_degrees = isinstance(degree, Iterable)
         longest = int(self._delays.max())
         if washout is None:
-            washout = max(default_washout(realizations.template.statistics), longest)
+            washout = max(realizations.washout(None), longest)
         elif checks.integer("washout", washout) < longest:
             raise ValueError(
                 f"washout must be at least the longest delay, {longest}, so that every target "
@@ -106,19 +125,17 @@ class MemoryTask:
         realizations.reserve(16 * washout + 32 * (train + test) * columns)
 
     def run(self, progress: Progress) -> xr.DataArray:
-        result = self.realizations.labelled(
-            "capacity",
-            *self.realizations.map(self._capacities, progress),
-            {"degree": self._degrees, "delay": self._delays},
-            washout=self._washout,
-            train=self._train,
-            test=self._test,
+        lengths = {"washout": self._washout, "train": self._train, "test": self._test}
+        coords = {"degree": self._degrees, "delay": self._delays}
+        result = self.realizations.run(
+            self._capacities, "capacity", coords, progress, encoding=self._encoding, **lengths
         )
         return result if self._several_degrees else result.isel(degree=0)
 
     def _capacities(self, batch: Batch) -> Floats:
         inputs = batch.uniform_inputs(self._washout + self._train + self._test)
-        features = batch.features(inputs, self._washout)
+        features = batch.features(inputs, self._washout, self._check_start)
+        inputs = inputs if self._encoding == "unit" else 2 * inputs - 1
         recalled = np.arange(self._washout, inputs.shape[1])[:, None] - self._delays
         targets = [np.take(inputs ** int(power), recalled, axis=1) for power in self._degrees]
         values = readout.capacity(features, np.concatenate(targets, axis=-1), self._train)

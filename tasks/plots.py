@@ -1,8 +1,10 @@
 """Figures of reservoir results."""
 
+import warnings
 from itertools import product
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -28,7 +30,12 @@ def quartiles(values: xr.DataArray) -> xr.DataArray:
     """First quartile, median and third quartile over realizations, along `quantile`."""
     if "realization" not in values.dims:
         values = values.expand_dims("realization")
-    return values.quantile([0.25, 0.5, 0.75], "realization", skipna=False, keep_attrs=True)
+    with warnings.catch_warnings():
+        # A sweep pads with NaN where its ensembles or cutoffs differ.
+        warnings.filterwarnings("ignore", "All-NaN")
+        return values.quantile(
+            [0.25, 0.5, 0.75], "realization", skipna=bool(values.isnull().any()), keep_attrs=True
+        )
 
 
 def setting(values: xr.DataArray, name: str) -> object:
@@ -43,7 +50,9 @@ def curves(values: xr.DataArray, along: str) -> list[tuple[str, xr.DataArray]]:
     for keys in product(*(values[dim].values for dim in others)):
         curve = values.sel(dict(zip(others, keys, strict=True)))
         parts = [
-            str(key) if dim in ("reservoir", "statistics") else f"{dim} {key}"
+            str(key)
+            if dim in ("reservoir", "statistics")
+            else f"{str(dim).replace('_', ' ')} {key}"
             for dim, key in zip(others, keys, strict=True)
         ]
         found.append((", ".join(parts) or str(setting(curve, "statistics") or ""), curve))
@@ -72,6 +81,21 @@ def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axe
     ax.set(xlabel=along.replace("_", " "), ylabel=str(values.name).replace("_", " "))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
+    return ax
+
+
+def plot_bars(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axes:
+    """Medians as bars with their quartiles, in one colour for each statistics."""
+    ax, groups, places = axes_or_new(ax), curves(values, along), np.arange(values.sizes[along])
+    width = 0.8 / len(groups)
+    for index, (label, group) in enumerate(groups):
+        low, median, high = quartiles(group).values
+        color = COLORS.get(str(setting(group, "statistics")))
+        where = places + (index + 0.5) * width - 0.4
+        ax.bar(where, median, width, yerr=[median - low, high - median], color=color, label=label)
+    ax.set_xticks(places, [str(key).replace("_", "\n") for key in values[along].values])
+    ax.set(xlabel=along, ylabel=str(values.name))
+    ax.legend(frameon=False)
     return ax
 
 

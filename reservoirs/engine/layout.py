@@ -136,6 +136,13 @@ class Layout:
         return reduced
 
     @cached_property
+    def multiplicity(self) -> Floats:
+        """How many of σ's entries each packed one stands for."""
+        counts = np.zeros(self.state_size)
+        self.pack((1 + 1j) * (1 + np.sign(self.slot - self.slot[:, None])), counts)
+        return counts
+
+    @cached_property
     def kraus(self) -> KrausPacking:
         return KrausPacking(self)
 

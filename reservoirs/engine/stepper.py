@@ -1,9 +1,10 @@
 """Runs the kernel for a batch of reservoirs, given the blocks of their propagators."""
 
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -13,7 +14,7 @@ from qrecall.reservoirs import injection
 from qrecall.reservoirs.arrays import Array, Complexes, Floats, dagger
 from qrecall.reservoirs.channels import Channel
 from qrecall.reservoirs.engine import kernel
-from qrecall.reservoirs.engine.features import LARGEST_TABLE, sampling_for
+from qrecall.reservoirs.engine.features import LARGEST_TABLE, Reader, sampling_for
 from qrecall.reservoirs.engine.layout import Layout, layout_for
 from qrecall.reservoirs.engine.program import program_for
 from qrecall.reservoirs.fock import shared
@@ -72,8 +73,7 @@ class NativeStepper:
         self._packed_channel = _pack_channel(layout, self._channel)
         threaded = layout.kraus.size * layout.panels >= _THREADED_WORK
         self._program = program_for(layout, threads if threaded else 1)
-        self._sampling = sampling_for(layout, model.observable_set)
-        self._read = self._sampling.reader(propagators)
+        self._sampling, self._propagators = sampling_for(layout, model.observable_set), propagators
         self._whole_step = [block[:, -1] for block in propagators]
         self._details = details
         count, parts = len(propagators[0]), 2**model.input_sites
@@ -85,6 +85,24 @@ class NativeStepper:
         self._steps = np.zeros(count, np.int64)
         self._weights = np.empty(3**model.input_sites)
         self._last_amplitudes = np.zeros((count, parts))
+
+    @cached_property
+    def _read(self) -> Reader:
+        return self._sampling.reader(self._propagators)
+
+    def shrink(self, index: int, inputs: Floats, enough: float) -> float:
+        """Feed one reservoir until its state's Frobenius norm is below `enough`, and return it."""
+        history, done, layout = np.empty((0, self._sampling.size)), 0, self._layout
+        step = self._step_threaded if len(self._program.parts) > 1 else self._step
+        while True:
+            now = self._work[index, self._offsets(index)[0] :][: layout.state_size]
+            norm = math.sqrt(now**2 @ layout.multiplicity)
+            if norm < enough or done >= len(inputs):
+                return norm
+            # A small step takes less time than this loop, so the stretches grow.
+            chunk = np.ascontiguousarray(inputs[done : 2 * done + 150])
+            step(index, chunk, history)
+            done += len(chunk)
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         rows = max(_FEWEST_ROWS, _CACHED_SAMPLES // max(16, self._sampling.size))

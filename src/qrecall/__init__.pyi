@@ -31,7 +31,10 @@ from .reservoirs.simulation import Run as Run
 from .reservoirs.simulation import simulate as simulate
 from .reservoirs.state import State as State
 from .tasks.ensemble import Ensemble as Ensemble
+from .tasks.information import information_capacity as information_capacity
 from .tasks.memory import memory_capacity as memory_capacity
+from .tasks.plots import plot_bars as plot_bars
+from .tasks.plots import plot_curves as plot_curves
 from .tasks.plots import plot_memory as plot_memory
 from .tasks.potts.memory import AssociativeMemory as AssociativeMemory
 from .tasks.potts.memory import Recall as Recall
@@ -43,7 +46,21 @@ from .tasks.potts.plots import plot_retrieval as plot_retrieval
 from .tasks.potts.retrieval import retrieval_curve as retrieval_curve
 from .tasks.potts.retrieval import storage_capacity as storage_capacity
 from .tasks.potts.samples import sample_images as sample_images
+from .tasks.scoring import score as score
+from .tasks.standard import Task as Task
+from .tasks.standard import lorenz as lorenz
+from .tasks.standard import mackey_glass as mackey_glass
+from .tasks.standard import narma as narma
+from .tasks.standard import parity as parity
 from .tasks.storage import load_results as load_results
 from .tasks.storage import save_results as save_results
+from .tasks.studies import advise_cutoff as advise_cutoff
+from .tasks.studies import chain_correlations as chain_correlations
+from .tasks.studies import cutoff_error as cutoff_error
+from .tasks.studies import dynamics_within_steps as dynamics_within_steps
+from .tasks.studies import echo_state_distance as echo_state_distance
+from .tasks.studies import information_spreading as information_spreading
+from .tasks.studies import level_populations as level_populations
+from .tasks.sweep import sweep as sweep
 
 __version__: str

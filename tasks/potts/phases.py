@@ -1,23 +1,28 @@
 """The mean-field phase diagram over temperature and drive."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
+import qrecall
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats, to_real
+from qrecall.reservoirs.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.attractors import Attractor, Landscape
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.resources import TooLargeError, single_threaded_blas, worker_count
+from qrecall.tasks.execution import Store, run_units
 
 PHASES = ("retrieval", "paramagnet", "limit_cycle")
 MOST_CLASSES = 3**6
 ZERO_OVERLAP = 1e-6
+_UNIT = 16
+"""Points in a unit of work."""
 
 
 def phase_diagram(
@@ -27,6 +32,8 @@ def phase_diagram(
     *,
     levels: int = 3,
     longest: float = 5000.0,
+    store: PathLike | None = None,
+    client: Any = None,
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
@@ -36,6 +43,7 @@ def phase_diagram(
         patterns: How many are stored.
         temperature, drive: The grid's values.
         longest: The time after which a start that has not converged is called undecided.
+        store, client: As for `sweep`.
         progress: Called with the number of points finished since its last call.
 
     Returns:
@@ -58,20 +66,41 @@ def phase_diagram(
         raise TooLargeError(
             f"a phase diagram takes levels**patterns up to {MOST_CLASSES}; got {levels}**{patterns}"
         )
-    starts, points = starts_of(network), []
-    with single_threaded_blas():
-        for point in Parallel(worker_count(workers), prefer="threads", return_as="generator")(
-            delayed(survey)(replace(network, temperature=t, drive=d), starts, longest)
-            for t in grid["temperature"]
-            for d in grid["drive"]
-        ):
-            points.append(point)
-            progress(1)
+    settings = {"patterns": patterns, "levels": levels, "longest": longest}
+    kept = None if store is None else Store(store, {"task": phase_diagram, **settings, **grid})
+    starts, stretches = (
+        starts_of(network),
+        np.split(grid["drive"], range(_UNIT, len(grid["drive"]), _UNIT)),
+    )
+    units = [
+        partial(_stretch, network, t, drives, starts, longest)
+        for t in grid["temperature"]
+        for drives in stretches
+    ]
+    finished: dict[int, Any] = {}
+    for index, result in run_units(units, kept, client, worker_count(workers), in_threads=True):
+        finished[index] = result
+        progress(result.sizes["drive"])
     shape = [len(values) for values in grid.values()]
     variables = {
-        name: (list(grid), np.reshape([p[name] for p in points], shape)) for name in points[0]
+        name: (
+            list(grid),
+            np.concatenate([finished[k][name] for k in range(len(units))]).reshape(shape),
+        )
+        for name in finished[0]
     }
-    return xr.Dataset(variables, grid, {"patterns": patterns, "levels": levels, "longest": longest})
+    return xr.Dataset(variables, grid, {**settings, "qrecall_version": qrecall.__version__})
+
+
+def _stretch(
+    network: PottsNetwork, temperature: float, drives: Floats, starts: list[Floats], longest: float
+) -> xr.Dataset:
+    with single_threaded_blas():
+        points = [
+            survey(replace(network, temperature=temperature, drive=d), starts, longest)
+            for d in drives
+        ]
+    return xr.Dataset({name: ("drive", [point[name] for point in points]) for name in points[0]})
 
 
 def axis(name: str, values: ArrayLike) -> Floats:

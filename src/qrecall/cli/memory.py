@@ -97,6 +97,8 @@ def memory(
     capacity = side_by_side(results, "reservoir")
     outputs.save(capacity)
     _print_quartiles(capacity)
+    if slow := int((~capacity.forgotten).sum()):
+        print(f"{slow:,} of {capacity.forgotten.size:,} had not fully forgotten their start")
     if method is not MethodName.exact:
         print(f"Largest error of a circuit's step: {capacity.step_error.max():.1e}")
     with outputs.figure() as figure:

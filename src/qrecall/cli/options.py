@@ -67,7 +67,9 @@ Steps = Annotated[int | None, option("Method", "Trotter steps, instead of a tole
 Tolerance = Annotated[float | None, option("Method", "Error allowed to the circuit.")]
 Fuse = Annotated[bool, option("Method", "Fuse a step's gates on Aer.")]
 Workers = Annotated[int | None, option("Method", "Cores to use.", show_default="all")]
+Scheduler = Annotated[str | None, option("Method", "A Dask scheduler's address.")]
 
+Store = Annotated[Path | None, option("Output", "A folder that lets a run resume.")]
 Plot = Annotated[Path | None, option("Output", "Figure: .png, .pdf or .svg.")]
 Out = Annotated[Path | None, option("Output", "Results: .nc or .csv.")]
 Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]

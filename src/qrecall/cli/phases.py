@@ -18,6 +18,8 @@ def phases(
     drive: Annotated[str, option("Model", _GRID)] = "0:2:32",
     longest: Annotated[float, option("Method", "Time before a start is undecided.")] = 5000.0,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    store: options.Store = None,
     plot: options.Plot = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -27,7 +29,14 @@ def phases(
     grid = options.reals("--temperature", temperature), options.reals("--drive", drive)
     with progress_bar("Points", len(grid[0]) * len(grid[1])) as advance:
         diagram = qr.phase_diagram(
-            patterns, *grid, levels=levels, longest=longest, workers=workers, progress=advance
+            patterns,
+            *grid,
+            levels=levels,
+            longest=longest,
+            store=store,
+            client=scheduler,
+            workers=workers,
+            progress=advance,
         )
     outputs.save(diagram)
     rows = []

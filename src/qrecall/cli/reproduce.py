@@ -1,0 +1,36 @@
+"""`qrecall reproduce`."""
+
+from typing import Annotated
+
+import typer
+
+from qrecall.cli import options
+from qrecall.cli.options import option
+from qrecall.cli.output import Outputs, progress_bar
+
+
+def reproduce(
+    figure: Annotated[str, typer.Argument(help="1 to 9, A1, B1 or B2.")],
+    full: Annotated[bool, option("Model", "The paper's sample sizes.", "--full")] = False,
+    uncut: Annotated[bool, option("Model", "Bosons without a cutoff.", "--uncut")] = False,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    store: options.Store = None,
+    plot: options.Plot = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw a figure of Llodrà et al. on particle statistics in quantum reservoir computing."""
+    from qrecall.tasks.paper import FIGURES, Scale
+
+    if (name := figure.upper()) not in FIGURES:
+        raise ValueError(f"figure must be one of {', '.join(FIGURES)}; got {figure!r}")
+    outputs, chosen = Outputs(f"figure{name}", plot, out, overwrite), FIGURES[name]
+    with progress_bar(f"Figure {name}", 1) as advance:
+        values = chosen.compute(Scale(full, uncut, seed, store, scheduler, workers, advance))
+        advance(1)
+    outputs.save(values)
+    with outputs.figure() as drawing:
+        chosen.draw(values, drawing)
+        drawing.suptitle(f"Figure {name}: {chosen.title}")

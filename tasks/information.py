@@ -1,0 +1,100 @@
+"""Information processing capacity (Dambre et al., Sci. Rep. 2, 514)."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from qrecall.reservoirs import checks, readout
+from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.method import Method, Progress, no_progress
+from qrecall.tasks.legendre import correlations, product_count
+from qrecall.tasks.realizations import Batch, Model, Realizations
+
+LONGEST_WINDOW = 300
+_SHUFFLED_PRODUCTS = 200
+_THRESHOLD_MARGIN = 2
+
+
+def information_capacity(
+    model: Model,
+    steps: int = 100_000,
+    max_degree: int = 6,
+    *,
+    products: int = 15_000,
+    method: Method | None = None,
+    washout: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> xr.DataArray:
+    """The capacity for all products of Legendre polynomials of past inputs, summed by `degree`.
+
+    The polynomials take s = 2u − 1. A product counts only above twice the best score of 200 that
+    are shuffled in time. The total never exceeds the coordinate `independent_features`.
+
+    Args:
+        products: Each degree takes all products within the longest window of past inputs that
+            holds no more than this many. The coordinate `window` gives its length.
+
+    >>> from qrecall import Reservoir
+    >>> capacity = information_capacity(Reservoir.random("fermion", 3, seed=1), 20_000, 3)
+    >>> bool(capacity.sel(degree=2) < 0.01 < capacity.sum() <= 6)
+    True
+    """
+    realizations = Realizations(model, method, seed, workers=workers)
+    count, degrees = (
+        realizations.feature_count,
+        range(1, checks.integer("max_degree", max_degree, 1) + 1),
+    )
+    if checks.integer("steps", steps) < 100 * count:
+        raise ValueError(
+            f"too few samples: steps must be at least 100 for each of the {count} features; got "
+            f"steps={steps}"
+        )
+    windows = [_window(degree, checks.integer("products", products, 1)) for degree in degrees]
+    washout = max(realizations.washout(washout), windows[0])
+    realizations.reserve(
+        8 * (steps + washout) * (5 * count + 3 * max_degree) + 12_000 * products * max_degree
+    )
+    task = partial(_capacities, washout=washout, steps=steps, windows=windows)
+    result = realizations.run(
+        task, "capacity", {"degree": list(degrees)}, progress, washout=washout, steps=steps
+    )
+    return result.assign_coords(window=("degree", windows))
+
+
+def _window(degree: int, products: int) -> int:
+    return max(w for w in range(1, LONGEST_WINDOW + 1) if product_count(degree, w) <= products)
+
+
+def _capacities(batch: Batch, washout: int, steps: int, windows: list[int]) -> Floats:
+    inputs, found, ranks = batch.uniform_inputs(washout + steps), [], []
+    for features, series, rng in zip(
+        batch.features(inputs, washout), inputs, batch.generators, strict=True
+    ):
+        mean = features.mean(axis=0)
+        features -= mean
+        basis = readout.whitening(features, abs(mean).max(keepdims=True))
+        white = features @ basis[:, basis.any(axis=0)] * np.sqrt(steps)
+        ranks.append(white.shape[1])
+        found.append(_by_degree(white, 2 * series - 1, windows, rng, batch.threads))
+    batch.notes["independent_features"] = np.array(ranks)
+    return np.array(found)
+
+
+def _by_degree(
+    white: Floats, inputs: Floats, windows: list[int], rng: np.random.Generator, threads: int
+) -> Floats:
+    if not white.size:
+        return np.zeros(len(windows))
+    few = [min(w, _window(degree, _SHUFFLED_PRODUCTS)) for degree, w in enumerate(windows, 1)]
+    chance = correlations(white[rng.permutation(len(white))], inputs, few, threads)
+    threshold = _THRESHOLD_MARGIN * max((part**2).sum(axis=1).max() for part in chance)
+    found = correlations(white, inputs, windows, threads)
+    significant = [part[(part**2).sum(axis=1) > threshold] for part in found]
+    # By Bessel's inequality no direction of the features holds more than 1. On a finite sample the
+    # products are not quite orthonormal, and what that adds is taken off here.
+    totals, directions = np.linalg.eigh(sum(part.T @ part for part in significant))
+    shares = (1 - 1e-12) / np.maximum(totals, 1)
+    return np.array([((part @ directions) ** 2 @ shares).sum() for part in significant])

@@ -1,0 +1,213 @@
+"""The figures of Llodrà et al., each as a computation and a drawing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from qrecall.reservoirs.files import PathLike
+from qrecall.reservoirs.method import Progress, no_progress
+from qrecall.reservoirs.model import Reservoir
+from qrecall.tasks import studies
+from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.information import information_capacity
+from qrecall.tasks.memory import memory_capacity
+from qrecall.tasks.plots import plot_bars, plot_curves, plot_memory
+from qrecall.tasks.storage import side_by_side
+from qrecall.tasks.sweep import sweep
+
+_TWO_LEVEL = "qubit", "fermion"
+_BOSONS = "boson, e=1", "boson, e=2"
+_CUTOFFS = {1: 5, 2: 6, 3: 8}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How much to compute, and where."""
+
+    full: bool = False
+    """The paper's sample sizes."""
+    uncut: bool = False
+    """Bosons without a cutoff, in place of the paper's."""
+    seed: int = 0
+    store: PathLike | None = None
+    client: Any = None
+    workers: int | None = None
+    progress: Progress = no_progress
+
+    def kinds(self, *labels: str, size: int = 1000) -> dict[str, dict[str, Any]]:
+        kinds: dict[str, dict[str, Any]] = {}
+        for label in labels:
+            kinds[label] = {"statistics": label.split(",")[0], "size": size}
+            few = min(size, 300)
+            if label.startswith("boson"):
+                e = int(label[-1])
+                kinds[label] |= {"excitation": e, "levels": None if self.uncut else _CUTOFFS[e]}
+                few = few if self.uncut else min(size, 24 // e)
+            kinds[label]["size"] = size if self.full else few
+        return kinds
+
+    def sweep(self, task: Callable[..., Any], over: dict[str, Any], **options: Any) -> Any:
+        where = {name: getattr(self, name) for name in ("store", "client", "workers", "progress")}
+        return sweep(task, Ensemble("qubit", seed=self.seed), over, **where, **options)
+
+    def memory(self, *labels: str, over: dict[str, Any] | None = None, **options: Any) -> Any:
+        grid = {"reservoir": self.kinds(*labels), **(over or {})}
+        return self.sweep(memory_capacity, grid, check_start=False, **options)
+
+
+class PaperFigure(NamedTuple):
+    title: str
+    compute: Callable[[Scale], Any]
+    draw: Callable[[Any, Figure], object]
+
+
+def _panels(values: xr.DataArray, figure: Figure, dimension: str, draw: Callable[..., Any]) -> None:
+    count = values.sizes[dimension]
+    rows = 2 if count > 3 else 1
+    figure.set_size_inches(4.6 * count / rows, 3.8 * rows)
+    for ax, label in zip(
+        figure.subplots(rows, count // rows, sharey=True).flat,
+        values[dimension].values,
+        strict=True,
+    ):
+        draw(values.sel({dimension: label}), ax=ax)
+        ax.set_title(str(label))
+
+
+def _populations(scale: Scale) -> Any:
+    if scale.uncut:
+        raise ValueError("figure 1 shows level populations, which need a cutoff: leave out --uncut")
+    kinds = scale.kinds(*_BOSONS, "boson, e=3", size=100)
+    kinds["boson, e=3"]["size"] = 100 if scale.full else 2
+    return scale.sweep(studies.level_populations, {"reservoir": kinds})
+
+
+def _virtual_nodes(scale: Scale) -> Any:
+    lengths = {
+        n: {"virtual_nodes": n, "train": 2000, "test": 500} if n > 2 else {"virtual_nodes": n}
+        for n in (1, 2, 3, 4)
+    }
+    kinds = scale.kinds(*_TWO_LEVEL, *_BOSONS)
+    for label in () if scale.full or scale.uncut else _BOSONS:
+        kinds[label]["size"] //= 2
+    return scale.sweep(
+        memory_capacity, {"reservoir": kinds, "virtual_nodes": lengths}, check_start=False
+    )
+
+
+def _within_steps(scale: Scale) -> Any:
+    fermions = Reservoir.random("fermion", seed=scale.seed, observables=["cross_hopping", "x"])
+    values = studies.dynamics_within_steps(fermions, np.random.default_rng(scale.seed).random(110))
+    return values.isel(time=slice(-100, None))
+
+
+def _draw_within_steps(values: xr.DataArray, figure: Figure) -> None:
+    for ax, prefix, label in zip(
+        figure.subplots(2, sharex=True), ("hop0", "x"), ("Re⟨a_0† a_j⟩", "⟨a† + a⟩"), strict=True
+    ):
+        for name in (name for name in values.feature.values if name.startswith(prefix)):
+            ax.plot(values.time, values.sel(feature=name), label=name)
+        ax.set(xlabel="time (an input every 10)", ylabel=label)
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        ax.label_outer()
+
+
+def _chain(scale: Scale) -> Any:
+    kinds: Any = _TWO_LEVEL
+    return side_by_side(
+        {kind: studies.chain_correlations(kind, seed=scale.seed) for kind in kinds}, "reservoir"
+    )
+
+
+def _draw_chain(values: xr.DataArray, ax: Any) -> None:
+    for distance in values.distance.values:
+        ax.plot(values.step, values.sel(distance=distance), label=f"distance {distance}")
+    ax.set(xlabel="step", ylabel="⟨a_0† a_d + h.c.⟩")
+    ax.legend(frameon=False, fontsize="small")
+
+
+def _information(scale: Scale) -> Any:
+    kinds = scale.kinds(*_TWO_LEVEL, _BOSONS[0], size=10)
+    for kind in () if scale.full else kinds.values():
+        kind["size"] = 2 if kind.get("levels") else 10
+    return scale.sweep(
+        information_capacity, {"reservoir": kinds}, steps=10**6 if scale.full else 10**5
+    )
+
+
+_OBSERVABLES = "occupations", "cross_hopping", "correlations", "x", "p", "x_squared", "p_squared"
+
+FIGURES = {
+    "1": PaperFigure(
+        "Level populations of four bosons",
+        _populations,
+        lambda values, figure: plot_curves(values, "level", figure.subplots()).set_yscale("log"),
+    ),
+    "2": PaperFigure(
+        "Two starts converge",
+        lambda scale: scale.sweep(
+            studies.echo_state_distance,
+            {"reservoir": scale.kinds(*_TWO_LEVEL, _BOSONS[0])},
+            steps=range(0, 501, 20),
+        ),
+        lambda values, figure: plot_curves(values, "step", figure.subplots()),
+    ),
+    "3": PaperFigure(
+        "Linear memory",
+        lambda scale: scale.memory(*_TWO_LEVEL, *_BOSONS),
+        lambda values, figure: plot_memory(values, figure.subplots()),
+    ),
+    "4": PaperFigure(
+        "Memory at delay 4 against size",
+        lambda scale: scale.memory(*_TWO_LEVEL, over={"sites": range(3, 7)}, delays=4),
+        lambda values, figure: plot_curves(values.squeeze("delay"), "sites", figure.subplots()),
+    ),
+    "5": PaperFigure(
+        "Memory against virtual nodes",
+        _virtual_nodes,
+        lambda values, figure: _panels(values, figure, "reservoir", plot_memory),
+    ),
+    "6": PaperFigure(
+        "Memory at delay 1 against the observables",
+        lambda scale: scale.memory(
+            "fermion", _BOSONS[0], over={"observables": _OBSERVABLES}, delays=1
+        ),
+        lambda values, figure: plot_bars(values.squeeze("delay"), "observables", figure.subplots()),
+    ),
+    "7": PaperFigure(
+        "Nonlinear memory",
+        lambda scale: scale.memory(*_TWO_LEVEL, *_BOSONS, degree=range(2, 6)),
+        lambda values, figure: _panels(values, figure, "reservoir", plot_memory),
+    ),
+    "8": PaperFigure(
+        "Correlations along a chain of five",
+        _chain,
+        lambda values, figure: _panels(values, figure, "reservoir", _draw_chain),
+    ),
+    "9": PaperFigure(
+        "Σ|Re⟨a_i† a_j⟩| at one instant",
+        lambda scale: scale.sweep(
+            studies.information_spreading, {"reservoir": scale.kinds(*_TWO_LEVEL)}
+        ),
+        lambda values, figure: plot_bars(values, "terms", figure.subplots()),
+    ),
+    "A1": PaperFigure("Fermions within steps", _within_steps, _draw_within_steps),
+    "B1": PaperFigure(
+        "Information processing capacity",
+        _information,
+        lambda values, figure: plot_bars(values, "degree", figure.subplots()),
+    ),
+    "B2": PaperFigure(
+        "Fermions recall powers of u in [0, 1] and of s in [−1, 1]",
+        lambda scale: scale.memory(
+            "fermion", over={"encoding": ["unit", "symmetric"]}, degree=range(2, 6)
+        ),
+        lambda values, figure: _panels(
+            values.squeeze("reservoir"), figure, "encoding", plot_memory
+        ),
+    ),
+}

@@ -1,0 +1,114 @@
+"""A reservoir's score on a task, beside those of classical baselines."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qrecall.reservoirs import checks, readout
+from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.method import Method, Progress, no_progress
+from qrecall.reservoirs.simulation import checked_inputs
+from qrecall.tasks.memory import check_lengths
+from qrecall.tasks.realizations import Batch, Model, Realizations
+from qrecall.tasks.standard import Task
+
+_ECHO_STATE_DRAWS = 5
+_ECHO_STATE_GRID = {"sr": (0.5, 0.9), "input_scaling": (0.1, 1.0, 3.0), "lr": (0.4, 1.0)}
+
+
+def score(
+    model: Model,
+    task: Task,
+    *,
+    method: Method | None = None,
+    washout: int | None = None,
+    train: int = 2000,
+    test: int = 1000,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> xr.Dataset:
+    """The mean squared error over the targets' variance, on test data. A constant scores 1.
+
+    Returns:
+        `reservoir`, by realization for an ensemble; `linear`, a regression on past inputs; and
+        `echo_state`, the median of five reservoirpy networks with as many features. The baselines
+        are tuned on the end of the training data, and the reservoir is not.
+
+    >>> from qrecall import Reservoir, parity
+    >>> result = score(Reservoir.random("ising", seed=1, virtual_nodes=4), parity(2))
+    >>> bool(result.reservoir < 0.01 < 0.9 < result.linear)
+    True
+    """
+    if not isinstance(task, Task):
+        raise TypeError(f"task must be a Task, such as narma(10); got {type(task).__name__}")
+    realizations = Realizations(model, method, None, workers=workers)
+    washout, count = realizations.washout(washout), realizations.feature_count
+    check_lengths(train, test, count)
+    inputs, targets = (
+        checked_inputs(task.inputs, 1)[:, 0],
+        checks.real_array("targets", task.targets),
+    )
+    if targets.shape != inputs.shape or len(inputs) < (total := washout + train + test):
+        raise ValueError(
+            f"the task must have washout + train + test = {washout + train + test} inputs or more, "
+            f"and a target for each; got {len(inputs)} and shape {targets.shape}"
+        )
+    inputs, targets = inputs[:total], targets[washout:total, None]
+    if not np.ptp(targets[train:]):
+        raise ValueError(
+            "the test targets are constant, so no error can be set against their variance"
+        )
+    realizations.reserve(32 * total * count)
+    lengths = {"washout": washout, "train": train, "test": test}
+    run = partial(_errors, inputs=inputs, targets=targets, washout=washout, train=train)
+    errors = realizations.run(run, "reservoir", {}, progress, task=task.name, **lengths)
+    tuned = partial(_tuned_error, targets=targets, train=train)
+    echo_states = [tuned(_echo_states(inputs, count, seed)) for seed in range(_ECHO_STATE_DRAWS)]
+    baselines = {"linear": tuned(_delays(inputs, train)), "echo_state": np.median(echo_states)}
+    return xr.Dataset({"reservoir": errors.drop_attrs(), **baselines}, attrs=errors.attrs)
+
+
+def _normalized_error(features: Floats, targets: Floats, train: int) -> Floats:
+    weights, bias = readout.fit(features[..., :train, :], targets[:train])
+    misses = features[..., train : len(targets), :] @ weights + bias - targets[train:]
+    return (misses**2).mean(axis=(-1, -2)) / max(targets[train:].var(), 1e-300)
+
+
+def _errors(batch: Batch, inputs: Floats, targets: Floats, washout: int, train: int) -> Floats:
+    features = batch.features(np.tile(inputs, (len(batch.members), 1)), washout)
+    return _normalized_error(features, targets, train)
+
+
+def _tuned_error(candidates: Iterator[Floats], targets: Floats, train: int) -> float:
+    best = min(
+        (features[-len(targets) :] for features in candidates),
+        key=lambda features: _normalized_error(features, targets[:train], train * 4 // 5).item(),
+    )
+    return _normalized_error(best, targets, train).item()
+
+
+def _delays(inputs: Floats, train: int) -> Iterator[Floats]:
+    for count in (1, 2, 5, 10, 20, 50, 100):
+        if count < train / 2:
+            yield sliding_window_view(np.pad(inputs, (count - 1, 0), "edge"), count)
+
+
+def _echo_states(inputs: Floats, units: int, seed: int) -> Iterator[Floats]:
+    from reservoirpy import mat_gen, nodes
+
+    for values in product(*_ECHO_STATE_GRID.values()):
+        network = nodes.Reservoir(
+            units,
+            **dict(zip(_ECHO_STATE_GRID, values, strict=True)),
+            # Dense, with a bias: its sparse defaults would cripple a network this small.
+            Win=mat_gen.uniform,
+            bias=np.random.default_rng(seed).uniform(-0.5, 0.5, units),
+            input_connectivity=1.0,
+            rc_connectivity=1.0,
+            seed=seed,
+        )
+        yield network.run(2 * inputs[:, None] - 1)
