@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-SECTIONS = ("steps", "sizes", "memory", "potts", "gates", "noise")
+SECTIONS = ("steps", "sizes", "memory", "potts", "gates", "noise", "forecasts")
 
 if __name__ == "__main__":
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):

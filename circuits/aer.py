@@ -1,6 +1,6 @@
 """The method that runs the circuit on Aer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -138,6 +138,15 @@ class _AerStepper:
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         for index, run in enumerate(self.runs):
             run.advance(inputs[index], None if features is None else features[index], progress)
+
+    def checkpoint(self) -> Callable[[], None]:
+        saved = [run.matrix for run in self.runs]
+
+        def restore() -> None:
+            for run, matrix in zip(self.runs, saved, strict=True):
+                run.matrix = matrix
+
+        return restore
 
     def state(self, index: int) -> State:
         return self.runs[index].simulated.state(self.runs[index].matrix)

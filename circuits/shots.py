@@ -1,7 +1,7 @@
 """Finite shots on top of any method."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -125,7 +125,7 @@ class _SampledStepper:
         rows = max(1, _CHUNK_ENTRIES // (self._nodes * 4**self._encoding.qubits))
         for start in range(0, inputs.shape[1], rows):
             chunk = np.ascontiguousarray(inputs[:, start : start + rows])
-            states = np.empty((*chunk.shape, self._nodes * size**2))
+            states = np.empty((*chunk.shape[:2], self._nodes * size**2))
             self._inner.advance(chunk, states, progress)
             for index, flat in enumerate(states):
                 values = self._estimate(index, to_hermitian(flat.reshape(-1, size, size)))
@@ -160,6 +160,9 @@ class _SampledStepper:
             # Steps come last, so that every product is over long rows.
             paired = outcomes @ paired.reshape(-1, 4, 4**qubit * steps)
         return paired.real.reshape(-1, steps).T.clip(0)
+
+    def checkpoint(self) -> Callable[[], None]:
+        return self._inner.checkpoint()
 
     def state(self, index: int) -> State:
         return self._inner.state(index)

@@ -1,5 +1,6 @@
 """Array types and small array helpers that every layer shares."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,17 @@ def frozen(array: _A) -> _A:
     """The same array, read-only, so that frozen models and cached tables stay as they are."""
     array.flags.writeable = False
     return array
+
+
+def restorer(*arrays: Array) -> Callable[[], None]:
+    """A function that gives these arrays their present values back."""
+    saved = [array.copy() for array in arrays]
+
+    def restore() -> None:
+        for array, values in zip(arrays, saved, strict=True):
+            array[...] = values
+
+    return restore
 
 
 def dagger(matrices: Array) -> Array:

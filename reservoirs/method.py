@@ -30,6 +30,9 @@ class Stepper(Protocol):
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         """Feed `inputs[reservoir, step, site]`; fill `features[reservoir, step, :]` if given."""
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes every reservoir back to where it is now."""
+
     def state(self, index: int) -> State: ...
 
     def details(self, index: int) -> Mapping[str, Any]:

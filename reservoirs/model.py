@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -186,6 +186,10 @@ class Reservoir:
         if self.hamiltonian == "ising":
             return ising_sum(self.couplings)
         return self.hamiltonian if isinstance(self.hamiltonian, tuple) else ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without what is cached, so that using a reservoir changes neither its pickle nor its hash.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def random(

@@ -106,3 +106,19 @@ def plot_memory(capacity: xr.DataArray, ax: Axes | None = None) -> Axes:
     ax = plot_curves(capacity, "delay", ax)
     ax.set(xlabel="delay (steps)", ylabel="memory capacity", ylim=(0, 1.02))
     return ax
+
+
+def plot_forecast(series: Any, forecast: Any, ax: Axes | None = None) -> Axes:
+    """Draw the end of a pandas Series, and the table from `ReservoirForecaster.forecast`."""
+    ax, recent = axes_or_new(ax), series.iloc[-max(6 * len(forecast), 100) :]
+    past, ahead = (getattr(i, "to_timestamp", i.copy)() for i in (recent.index, forecast.index))
+    ax.plot(past, recent, color="#555555", linewidth=1, label="data")
+    ax.plot(
+        ahead, forecast["forecast"], ".-", color=COLORS["qubit"], markersize=3, label="forecast"
+    )
+    bounds = forecast["lower"], forecast["upper"]
+    ax.fill_between(ahead, *bounds, color=COLORS["qubit"], alpha=0.2, linewidth=0, label="interval")
+    ax.set_xlabel(str(recent.index.name or "step"), parse_math=False)
+    ax.set_ylabel(str(series.name or ""), parse_math=False)
+    ax.legend(frameon=False)
+    return ax

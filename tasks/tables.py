@@ -1,12 +1,16 @@
 """Tables as people save them: any usual separator, decimal commas, titles and empty rows."""
 
 import io
+import re
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from qrecall.reservoirs.arrays import Array
+
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+(,\d+)?\s*")
 
 
 def read_text(path: Path) -> str:
@@ -18,27 +22,42 @@ def read_text(path: Path) -> str:
 
 def read_cells(path: Path) -> pd.DataFrame:
     """Every cell as stripped text, indexed by line number, without empty rows or columns."""
-    text = read_text(path)
+    if path.suffix.lower() == ".xlsx":
+        try:
+            separator, cells = None, pd.read_excel(path, header=None, dtype=str, engine="openpyxl")
+        except (BadZipFile, KeyError):
+            raise ValueError(f"{path} is not an xlsx workbook: save it as one, or as CSV") from None
+    else:
+        separator, cells = _split(read_text(path), path)
+    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    cells.index += 1
+    filled = cells != ""
+    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    cells.attrs["separator"] = separator
+    return cells
+
+
+def _split(text: str, path: Path) -> tuple[str | None, pd.DataFrame]:
     lines = [line for line in text.splitlines() if line.strip()]
     if not lines:
         raise ValueError(f"{path} is empty")
     # A comma comes last, since beside the others it is a decimal mark.
-    marks = (mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines))
+    marks = (
+        mark for mark in "\t;|," if 2 * sum(mark in line for line in lines[:999]) > len(lines[:999])
+    )
     separator = next(marks, None)
-    width = max(len(line.split(separator)) for line in lines)
-    cells = pd.read_csv(
+    if separator == "," and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
+        # One name above them all: these are single numbers, not pairs.
+        separator = ";"
+    return separator, pd.read_csv(
         io.StringIO(text),
         sep=separator or r"\s+",
-        names=range(width),
+        names=range(max(len(line.split(separator)) for line in lines)),
         dtype=str,
         keep_default_na=False,
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
-    cells.index += 1
-    filled = cells != ""
-    return cells.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
 def _complex_or_none(cell: str) -> complex | None:

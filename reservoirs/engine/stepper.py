@@ -1,7 +1,7 @@
 """Runs the kernel for a batch of reservoirs, given the blocks of their propagators."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from qrecall.reservoirs import injection
-from qrecall.reservoirs.arrays import Array, Complexes, Floats, dagger
+from qrecall.reservoirs.arrays import Array, Complexes, Floats, dagger, restorer
 from qrecall.reservoirs.channels import Channel
 from qrecall.reservoirs.engine import kernel
 from qrecall.reservoirs.engine.features import LARGEST_TABLE, Reader, sampling_for
@@ -159,6 +159,9 @@ class NativeStepper:
                     job.result()
                 kernel.finish_step(self._program.mirrors, self._packed_channel, work, new)
                 self._steps[index] += 1
+
+    def checkpoint(self) -> Callable[[], None]:
+        return restorer(self._work, self._steps, self._last_amplitudes)
 
     def state(self, index: int) -> State:
         layout, work = self._layout, self._work[index]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qrecall.reservoirs import injection
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.arrays import Floats, restorer
 from qrecall.reservoirs.jit import copy, inner_loop
 from qrecall.reservoirs.lanes import SPAN, WIDTH, add_span, aligned_zeros, item, splat, store
 from qrecall.reservoirs.method import Progress
@@ -100,6 +100,9 @@ class TransferStepper:
                     filled,
                 )
                 progress(len(chunk))
+
+    def checkpoint(self) -> Callable[[], None]:
+        return restorer(self._carried, self._before, self._last_weights)
 
     def state(self, index: int) -> State:
         return self._transfers[index].end_state(self._before[index], self._last_weights[index])

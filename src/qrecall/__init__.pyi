@@ -31,10 +31,17 @@ from .reservoirs.simulation import Run as Run
 from .reservoirs.simulation import simulate as simulate
 from .reservoirs.state import State as State
 from .tasks.ensemble import Ensemble as Ensemble
+from .tasks.forecasting.estimators import ReservoirClassifier as ReservoirClassifier
+from .tasks.forecasting.estimators import ReservoirRegressor as ReservoirRegressor
+from .tasks.forecasting.estimators import ReservoirTransformer as ReservoirTransformer
+from .tasks.forecasting.forecaster import ReservoirForecaster as ReservoirForecaster
+from .tasks.forecasting.stored import load_model as load_model
+from .tasks.forecasting.stored import save_model as save_model
 from .tasks.information import information_capacity as information_capacity
 from .tasks.memory import memory_capacity as memory_capacity
 from .tasks.plots import plot_bars as plot_bars
 from .tasks.plots import plot_curves as plot_curves
+from .tasks.plots import plot_forecast as plot_forecast
 from .tasks.plots import plot_memory as plot_memory
 from .tasks.potts.memory import AssociativeMemory as AssociativeMemory
 from .tasks.potts.memory import Recall as Recall

@@ -6,6 +6,7 @@ import typer
 
 import qrecall
 from qrecall.cli.export import decode, export
+from qrecall.cli.forecast import forecast
 from qrecall.cli.memory import memory
 from qrecall.cli.output import reporting_errors
 from qrecall.cli.phases import phases
@@ -13,7 +14,7 @@ from qrecall.cli.recall import recall
 from qrecall.cli.reproduce import reproduce
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (memory, reproduce, recall, phases, export, decode):
+for command in (memory, reproduce, forecast, recall, phases, export, decode):
     app.command()(reporting_errors(command))
 
 

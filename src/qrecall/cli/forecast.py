@@ -1,0 +1,62 @@
+"""`qrecall forecast`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import qrecall as qr
+from qrecall.cli import options
+from qrecall.cli.options import option
+from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, unused_path
+
+
+def forecast(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, plain text or xlsx.", dir_okay=False)],
+    column: Annotated[str | None, option("File", "The series to forecast.")] = None,
+    dates: Annotated[str | None, option("File", "The column of times, or none.")] = None,
+    decimal: Annotated[str | None, option("File", "The decimal mark, where it is unclear.")] = None,
+    day_first: Annotated[
+        bool | None, option("File", "How to read 01/02/2024.", "--day-first/--month-first")
+    ] = None,
+    horizon: Annotated[int, option("Model", "Steps ahead.")] = 10,
+    season: Annotated[
+        int | None, option("Model", "Period in steps.", show_default="detected")
+    ] = None,
+    level: Annotated[float, option("Model", "Coverage of the intervals.")] = 0.9,
+    seed: options.Seed = 0,
+    plot: options.Plot = None,
+    out: Annotated[Path | None, option("Output", "The forecast, as .csv.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Forecast a column of a table, and compare the backtest with three baselines."""
+    from qrecall.tasks.forecasting.series import read_series
+    from qrecall.tasks.storage import write_csv
+
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or ,; got {decimal!r}")
+    if not 0 < level < 1:
+        raise ValueError(f"--level must lie between 0 and 1; got {level}")
+    out = checked_new(out or unused_path("forecast", ".csv"), (".csv",), overwrite, [file])
+    outputs = Outputs(str(out.with_suffix("")), plot, None, overwrite, [file])
+    series = read_series(file, column, dates=dates, decimal=decimal, day_first=day_first)
+    model = qr.ReservoirForecaster(horizon=horizon, season=season).set_params(reservoir__seed=seed)
+    with progress_bar("Fitting", 1) as advance:
+        ahead = model.fit(series, advance).forecast(level)
+    write_csv(ahead.reset_index(names="time" if ahead.index.name in ahead else None), out)
+    print(
+        f"{series.count():,} values of {series.name}, from {series.index[0]} to {series.index[-1]}"
+    )
+    if model.gaps_:
+        print(
+            f"{model.gaps_:,} missing, first at {series.isna().idxmax()}: bridged, and not scored"
+        )
+    errors = model.backtest_.iloc[:, 0].sort_values(kind="stable")
+    print_table(
+        f"Backtest on the last fifth, 1 to {horizon} steps ahead, with a season of {model.season_}",
+        ("model", "RMS error"),
+        ((name, f"{error:.4g}") for name, error in errors.items()),
+    )
+    print(f"Forecast: {out}")
+    with outputs.figure((8, 4)) as figure:
+        qr.plot_forecast(series, ahead, figure.subplots())

@@ -1,0 +1,1 @@
+"""People's own series: scikit-learn estimators, forecasts and their files."""

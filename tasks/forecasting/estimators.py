@@ -1,0 +1,259 @@
+"""Reservoirs as scikit-learn estimators. Rows are times, oldest first."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    TransformerMixin,
+    clone,
+)
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs.method import Method
+from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank, default_reservoirs
+from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+from qrecall.tasks.realizations import changed
+
+SPAN = 0.9
+WARMUP = 100
+_NESTED = "reservoir__"
+
+
+class ReservoirEstimator(BaseEstimator):
+    """Lets a search set `reservoir__dt` and the like, although reservoirs are frozen."""
+
+    reservoir: Any
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if deep and dataclasses.is_dataclass(model := self.reservoir):
+            for part in (model.template, model) if isinstance(model, Ensemble) else (model,):
+                names = (
+                    field.name for field in dataclasses.fields(part) if field.name != "options"
+                )
+                params |= {_NESTED + name: getattr(part, name) for name in names}
+        return params
+
+    def set_params(self, **params: Any) -> ReservoirEstimator:
+        nested = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
+        super().set_params(**params)
+        # A parameter that is set to its own value is no change, whatever kind of model has it.
+        known = self.get_params() if nested else {}
+        changes = {
+            k.removeprefix(_NESTED): v
+            for k, v in nested.items()
+            if k not in known or v is not known[k]
+        }
+        if changes:
+            model = default_reservoirs() if self.reservoir is None else self.reservoir
+            several = isinstance(model, list | tuple)
+            self.reservoir = (
+                [changed(m, **changes) for m in model] if several else changed(model, **changes)
+            )
+        return self
+
+
+class _SeriesEstimator(ReservoirEstimator):
+    method: Method | None
+    span: float
+    warmup: int
+    continues: bool
+
+    def _fit_features(self, X: Floats, spare_columns: int = 0) -> Floats:
+        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
+        running = self._from_rest(X)
+        features = running.feed(X, spare_columns)
+        self.states_ = running.states()
+        return features
+
+    def _from_rest(self, X: Floats) -> RunningBank:
+        running = self.bank_.start(self.method)
+        running.hold(X[0], checks.integer("warmup", self.warmup))
+        return running
+
+    def _features(self, X: Floats, spare_columns: int = 0) -> Floats:
+        running = (
+            self.bank_.start(self.method, self.states_) if self.continues else self._from_rest(X)
+        )
+        return running.feed(X, spare_columns)
+
+
+class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
+    """Turns a series into reservoir features, row by row. No call changes the estimator's state.
+
+    Args:
+        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. By
+            default six lossy reservoirs of five qubits.
+        method: Any reservoir method. `Exact()` by default.
+        span: The share of the input range [0, 1] that the training data's range takes. Values
+            beyond it are compressed into the rest, and never cut off.
+        warmup: Steps for which the first row is held before the series starts.
+        continues: If True, every later call starts where the training data ended, and so must be
+            given the rows that follow it. If False, every call starts from rest.
+
+    >>> ReservoirTransformer().fit_transform([[1.0], [3.0], [2.0]]).shape
+    (3, 180)
+    """
+
+    def __init__(
+        self,
+        reservoir: Reservoirs = None,
+        *,
+        method: Method | None = None,
+        span: float = SPAN,
+        warmup: int = WARMUP,
+        continues: bool = False,
+    ) -> None:
+        self.reservoir, self.method, self.span = reservoir, method, span
+        self.warmup, self.continues = warmup, continues
+
+    def fit(self, X: Any, y: Any = None) -> ReservoirTransformer:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        return self._fit_features(validate_data(self, X, dtype=float))
+
+    def transform(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._features(validate_data(self, X, reset=False, dtype=float))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return np.array(self.bank_.feature_names, object)
+
+
+class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
+    """Predicts each row's target from the series up to that row.
+
+    The readout sees the reservoir's features and the row itself, so it can follow values beyond the
+    training range. Other arguments are those of `ReservoirTransformer`.
+
+    Args:
+        readout: Any scikit-learn regressor. By default ridge, tuned in time order.
+
+    >>> x = np.sin(np.arange(400) / 5)[:, None]
+    >>> model = ReservoirRegressor(continues=True).fit(x[:300], x[1:301, 0])
+    >>> bool(model.score(x[300:-1], x[301:, 0]) > 0.999)
+    True
+    """
+
+    def __init__(
+        self,
+        reservoir: Reservoirs = None,
+        *,
+        method: Method | None = None,
+        readout: Any = None,
+        span: float = SPAN,
+        warmup: int = WARMUP,
+        continues: bool = False,
+    ) -> None:
+        self.reservoir, self.method, self.readout = reservoir, method, readout
+        self.span, self.warmup, self.continues = span, warmup, continues
+
+    def _with_rows(self, features: Floats, X: Floats) -> Floats:
+        features[:, -X.shape[1] :] = self.bank_.scaled(X)
+        return features
+
+    def fit(self, X: Any, y: Any) -> ReservoirRegressor:
+        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
+        features = self._with_rows(self._fit_features(X, X.shape[1]), X)
+        readout = TimeOrderedRidge() if self.readout is None else clone(self.readout)
+        if y.ndim > 1 and not get_tags(readout).target_tags.multi_output:
+            readout = MultiOutputRegressor(readout)
+        # The first rows follow a past that was made up.
+        first = min(self.warmup // 4, len(X) // 20)
+        self.readout_ = readout.fit(features[first:], y[first:])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, dtype=float)
+        return self.readout_.predict(self._with_rows(self._features(X, X.shape[1]), X))
+
+
+class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
+    """Labels whole sequences, each run from rest, by their mean and last features.
+
+    X is [sequence, time], [sequence, time, column], or a list of sequences of any lengths.
+
+    Args:
+        readout: Any scikit-learn classifier. By default ridge, tuned by leaving one out.
+
+    >>> waves = [np.sin(np.arange(30) / period + k) for period in (1, 4) for k in range(10)]
+    >>> model = ReservoirClassifier().fit(waves, ["fast"] * 10 + ["slow"] * 10)
+    >>> model.predict([np.cos(np.arange(30) / 4)]).tolist()
+    ['slow']
+    """
+
+    def __init__(
+        self,
+        reservoir: Reservoirs = None,
+        *,
+        method: Method | None = None,
+        readout: Any = None,
+        span: float = SPAN,
+    ) -> None:
+        self.reservoir, self.method, self.readout, self.span = reservoir, method, readout, span
+
+    def _sequences(self, X: Any, reset: bool) -> list[Floats]:
+        listed = isinstance(X, list | tuple) and len(X) and all(np.ndim(item) for item in X)
+        if listed or getattr(X, "ndim", None) == 3:
+            found = [check_array(item, ensure_2d=False, dtype=float) for item in X]
+        else:
+            found = list(validate_data(self, X, reset=reset, dtype=float))
+        sequences = [item.reshape(len(item), -1) for item in found]
+        widths = {item.shape[1] for item in sequences} | set(
+            () if reset else self.bank_.centre.shape
+        )
+        if len(widths) > 1:
+            raise ValueError(f"every sequence must have the same columns; got {sorted(widths)}")
+        return sequences
+
+    def _summaries(self, sequences: list[Floats]) -> Floats:
+        running = self.bank_.start(self.method)
+        rewind, rows = running.checkpoint(), []
+        for sequence in sequences:
+            rewind()
+            features = running.feed(sequence)
+            rows.append(np.concatenate([features.mean(axis=0), features[-1]]))
+        return np.array(rows)
+
+    def fit(self, X: Any, y: Any) -> ReservoirClassifier:
+        sequences = self._sequences(X, reset=True)
+        if y is None:
+            raise ValueError(
+                "ReservoirClassifier requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(check_array(y, ensure_2d=False, dtype=None))
+        self.bank_ = Bank.fitted(self.reservoir, np.concatenate(sequences), self.span)
+        default = RidgeClassifierCV(10.0 ** np.arange(-8, 3))
+        readout = default if self.readout is None else clone(self.readout)
+        self.readout_ = readout.fit(self._summaries(sequences), y)
+        self.classes_ = self.readout_.classes_
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.readout_.predict(self._summaries(self._sequences(X, reset=False)))
+
+    @available_if(lambda self: hasattr(self.readout, "predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.readout_.predict_proba(self._summaries(self._sequences(X, reset=False)))

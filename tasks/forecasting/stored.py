@@ -1,0 +1,173 @@
+"""Fitted estimators as JSON. Loading builds only the classes listed here, and runs no code."""
+
+import dataclasses
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn import linear_model
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import qrecall
+from qrecall.reservoirs.files import PathLike, check_version, checked_output, replacing, stamp
+from qrecall.reservoirs.fock import FockSpace
+from qrecall.reservoirs.moments import MomentSpace
+from qrecall.reservoirs.operators import Factor
+from qrecall.reservoirs.paulis import PauliString
+from qrecall.reservoirs.state import State
+from qrecall.tasks.forecasting.bank import Bank
+from qrecall.tasks.forecasting.closed_loop import Design, Loop
+from qrecall.tasks.forecasting.estimators import ReservoirEstimator
+from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+
+FORMAT_VERSION = 1
+_PUBLIC = (
+    *("Reservoir", "Ensemble", "Measurement", "Operator", "Exact", "Aer", "Compiled", "Shots"),
+    *("Trotter", "Compact", "ReservoirTransformer", "ReservoirRegressor", "ReservoirClassifier"),
+    "ReservoirForecaster",
+)
+_LINEAR = (
+    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"),
+    *("BayesianRidge", "HuberRegressor", "RidgeClassifier", "RidgeClassifierCV"),
+    "LogisticRegression",
+)
+_PRIVATE = Bank, Design, Loop, Factor, PauliString, FockSpace, MomentSpace, TimeOrderedRidge
+_PREDICTING = "coef_", "intercept_", "classes_", "n_features_in_", "penalty_"
+
+
+class LinearReadout(BaseEstimator):
+    """A loaded linear readout. It depends on nothing that scikit-learn may change in a release."""
+
+    coef_: Any
+    intercept_: Any
+    classes_: Any
+
+    def predict(self, X: Any) -> Any:
+        scores = X @ self.coef_.T + self.intercept_
+        if not hasattr(self, "classes_"):
+            return scores
+        scores = scores.reshape(len(X), -1)
+        return self.classes_[
+            scores.argmax(axis=1) if scores.shape[1] > 1 else 1 * (scores[:, 0] > 0)
+        ]
+
+    def predict_proba(self, X: Any) -> Any:
+        scores = X @ self.coef_.T + self.intercept_
+        return special.softmax(np.pad(scores, ((0, 0), (int(scores.shape[1] == 1), 0))), axis=1)
+
+
+def _kind(name: str) -> Any:
+    if name in _PUBLIC or name in _LINEAR:
+        return getattr(qrecall if name in _PUBLIC else linear_model, name)
+    return {kind.__name__: kind for kind in _PRIVATE}[name]
+
+
+def _encode(value: Any) -> Any:
+    def tagged(kind: str, /, **parts: Any) -> dict[str, Any]:
+        return {"type": kind, "parts": {name: _encode(part) for name, part in parts.items()}}
+
+    name = type(value).__name__
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if type(value) is list:
+        return list(map(_encode, value))
+    if type(value) is tuple:
+        return tagged("tuple", items=list(value))
+    if type(value) is dict:
+        return tagged("dict", items=[list(item) for item in value.items()])
+    if isinstance(value, np.generic | complex | np.ndarray):
+        array = np.asarray(value)
+        parts = [array.real, array.imag] if array.dtype.kind == "c" else [array]
+        return tagged("array", dtype=array.dtype.str, values=[part.tolist() for part in parts])
+    if isinstance(value, pd.Index):
+        timed = isinstance(value, pd.DatetimeIndex | pd.PeriodIndex)
+        labels = (value.asi8 if timed else value).tolist()
+        return tagged("index", dtype=str(value.dtype), labels=labels, name=value.name)
+    if isinstance(value, pd.DataFrame):
+        return tagged("table", data=value.to_numpy(), index=list(value.index), columns=list(value))
+    if isinstance(value, State):
+        return tagged("state", space=value.space, reduced=value.reduced, encoded=value.encoded)
+    known = name in (*_PUBLIC, *_LINEAR, *(kind.__name__ for kind in _PRIVATE)) and type(
+        value
+    ) is _kind(name)
+    if isinstance(value, ReservoirEstimator) and known:
+        fitted = {key: item for key, item in vars(value).items() if key.endswith("_")}
+        return tagged(name, **value.get_params(deep=False), **fitted)
+    if isinstance(value, BaseEstimator) and (known or isinstance(value, LinearReadout)):
+        if hasattr(value, "coef_"):
+            return tagged(
+                "readout",
+                **{key: getattr(value, key) for key in _PREDICTING if hasattr(value, key)},
+            )
+        return tagged(name, **value.get_params(deep=False))
+    if known and dataclasses.is_dataclass(value):
+        return tagged(name, **{f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+    if known:
+        return tagged(name, **value._asdict())
+    raise ValueError(
+        f"a {name} cannot be saved without pickle. Models with a linear readout, and without a "
+        "backend, noise model or circuit as their step, can: for others use joblib.dump"
+    )
+
+
+def _array(dtype: str, values: list[Any]) -> Any:
+    array = np.array(values[0], dtype)
+    array = array + 1j * np.array(values[1]) if values[1:] else array
+    return array if array.ndim else array.item()
+
+
+def _index(dtype: str, labels: list[Any], name: Any) -> pd.Index:
+    if dtype.startswith("period"):
+        return pd.PeriodIndex.from_ordinals(labels, freq=pd.PeriodDtype(dtype).freq, name=name)
+    return pd.Index(np.array(labels), name=name).astype(dtype)
+
+
+def _no_whole_state() -> Any:
+    raise ValueError("a loaded model keeps only the reduced state")
+
+
+def _decode(stored: dict[str, Any]) -> Any:
+    if set(stored) != {"type", "parts"}:
+        return stored
+    name, parts = stored["type"], stored["parts"]
+    plain: dict[str, Any] = {
+        "tuple": lambda items: tuple(items),
+        "dict": lambda items: dict(items),
+        "array": _array,
+        "index": _index,
+        "table": pd.DataFrame,
+        "state": partial(State, _whole=_no_whole_state),
+    }
+    if name in plain:
+        return plain[name](**parts)
+    fitted = {key: parts.pop(key) for key in list(parts) if key.endswith("_") and key[0] != "_"}
+    options = parts.pop("options") if name == "Ensemble" else {}
+    built = LinearReadout() if name == "readout" else _kind(name)(**parts, **options)
+    for key, value in fitted.items():
+        setattr(built, key, value)
+    return built
+
+
+def save_model(model: ReservoirEstimator, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a fitted transformer, regressor, classifier or forecaster to a .json file."""
+    if not isinstance(model, ReservoirEstimator):
+        raise TypeError(f"model must be one of qrecall's estimators; got {type(model).__name__}")
+    check_is_fitted(model)
+    text = json.dumps({**stamp(FORMAT_VERSION), "model": _encode(model)})
+    with replacing(checked_output(path, (".json",), overwrite)) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def load_model(path: PathLike) -> Any:
+    """Read an estimator that `save_model` wrote, in this release or an earlier one."""
+    text = Path(path).read_text(encoding="utf-8")
+    try:
+        check_version(json.loads(text).get("format_version"), FORMAT_VERSION, path)
+        return json.loads(text, object_hook=_decode)["model"]
+    except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is not a whole model from save_model: {error!r}") from error

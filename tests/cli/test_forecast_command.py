@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from qrecall.tasks.forecasting.series import read_series
+
+CLEAN = pd.Series(
+    1234.5 + np.arange(60) / 4, pd.date_range("2024-01-01", periods=60, name="Date"), name="Sales"
+)
+
+
+def text(separator=",", date="%Y-%m-%d", number="{}".format, rows=CLEAN):
+    lines = [f"{day:{date}}{separator}{number(value)}" for day, value in rows.items()]
+    return "\n".join([f"Date{separator}Sales", *lines]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text(),
+        "\ufeff" + text("\t").replace("\n", "\r\n"),
+        text(";", "%d.%m.%Y", lambda v: f"{v:_.2f}".replace(".", ",").replace("_", ".")),
+        text(number='"{:,.2f}"'.format, date="%m/%d/%y"),
+        text(date="%d/%m/%Y").replace("Sales", " SALES "),
+        text(date='"%b %d, %Y"'),
+        text(date="%Y%m%d"),
+        text(" "),
+        "Sales in 2024\n\n" + text().replace("\n", "\n,\n", 3),
+        text(rows=CLEAN[::-1]),
+    ],
+    ids=range(10),
+)
+def test_files_as_people_save_them(content, tmp_path):
+    (tmp_path / "s.csv").write_text(content, encoding="utf-8", newline="")
+    assert list(read_series(tmp_path / "s.csv", "sales").items()) == list(CLEAN.items())
+
+
+def test_workbooks_and_bare_columns(tmp_path):
+    CLEAN.to_excel(tmp_path / "s.xlsx", startrow=2)
+    assert list(read_series(tmp_path / "s.xlsx").items()) == list(CLEAN.items())
+    for content in ("1.5\n\n3\n", "level\n1,5\n\n3\n"):
+        (tmp_path / "s.txt").write_text(content)
+        np.testing.assert_array_equal(read_series(tmp_path / "s.txt"), [1.5, np.nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (text(date="%d/%m/%Y", rows=CLEAN[:12]), "line 3.*--day-first or --month-first"),
+        ("Date;Sales\n2024-01-01;1.234\n2024-01-02;2.345\n", "line 2.*--decimal"),
+        (text().replace("1235.0", "many"), "line 4: Sales must be a number; got 'many'"),
+        (text() + "Total,5\n", "line 62: Date must be a date"),
+        (text().replace("Sales", "Cost"), "its columns are Date, Cost"),
+        (text().replace("01-03", "01-02"), "its own time"),
+    ],
+    ids=range(6),
+)
+def test_doubt_is_a_message(content, message, tmp_path):
+    (tmp_path / "s.csv").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        read_series(tmp_path / "s.csv", "Sales")
+
+
+def test_forecast(qrecall):
+    Path("s.csv").write_text(text(rows=CLEAN.drop(CLEAN.index[10])).replace("Date", "=Date"))
+    output = qrecall("forecast s.csv --column sales --horizon 3 --out f.csv")
+    assert "1 missing, first at 2024-01-11" in output
+    assert "seasonal persistence" in output
+    found = pd.read_csv("f.csv")
+    assert found["'=Date"].tolist() == ["2024-03-01", "2024-03-02", "2024-03-03"]
+    np.testing.assert_allclose(found.forecast, [1249.5, 1249.75, 1250], atol=1e-3)
+    assert Path("f.png").exists()
+    assert "never overwritten" in qrecall("forecast s.csv --out s.csv --overwrite", status=2)
