@@ -80,6 +80,5 @@ def main():
             *(f"{error:.3g}" for error in (*ours[list(names)], echo["reservoir"])),
         )
     errors = [santa_fe(seed) for seed in range(10)]
-    print(
-        f"\nSanta Fe laser: median {np.median(errors):.4f}, from {min(errors):.4f} to {max(errors):.4f}"
-    )
+    spread = f"{min(errors):.4f} to {max(errors):.4f}"
+    print(f"\nSanta Fe laser: median {np.median(errors):.4f}, from {spread}")

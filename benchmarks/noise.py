@@ -50,10 +50,10 @@ def main():
         "`Compact`": qr.Compact(),
     }
     for statistics in ("fermion", "qubit"):
-        methods = [("none", "exact", qr.Exact())] + [
-            (device.name, name, qr.Compiled(synthesis, device))
-            for device in (FakeFez(), FakeSherbrooke())
-            for name, synthesis in syntheses.items()
+        methods = [
+            ("none", "exact", qr.Exact()),
+            *(("`FakeFez`", name, qr.Compiled(how, FakeFez())) for name, how in syntheses.items()),
+            ("`FakeSherbrooke`", "`Compact`", qr.Compiled(qr.Compact(), FakeSherbrooke())),
         ]
         for *labels, method in methods:
             cells = (total(statistics, qr.Shots(n, method) if n else method) for n in SHOTS)

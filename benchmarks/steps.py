@@ -9,6 +9,9 @@ from timing import header, ratio_header, ratio_row, row, timed
 
 import qrecall as qr
 from qrecall.circuits.trotter import HEADROOM
+from qrecall.reservoirs.method import no_progress
+from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs.state import initial_state
 
 PEERS = {"authors' `cptp_map`": "authors", "NumPy loop": "numpy_loop", "QuTiP": "qutip"}
 WORK = {
@@ -91,6 +94,25 @@ def scaling():
         row(label, f"{one / two:.2f}x")
 
 
+def peaks():
+    """Multiply-adds a second, against those of a large matrix product in the machine's BLAS."""
+    header("Kernel", "Share of BLAS's peak")
+    square = uniform(2000, 2000)
+    peak = len(square) ** 3 / timed(lambda: square @ square)[0]
+    for work, (options, steps, _) in WORK.items():
+        reservoir, inputs = qr.Reservoir.random(**options, seed=7), uniform(1, steps // 10, 1)
+        stepper = qr.Exact().start([reservoir], initial_state(space_of(reservoir), None), 1)
+        seconds, _ = timed(partial(stepper.advance, inputs, None, no_progress))
+        multiply_adds = 64 * stepper._program.parts[0].terms[:, 2].sum() * inputs.size
+        row(work, f"{multiply_adds / seconds / peak:.0%}")
+    reservoir, inputs = qr.Reservoir.random("fermion", seed=7), uniform(1, 10**5, 1)
+    method = qr.Compiled(qr.Compact(), FakeFez())
+    stepper = method.start([reservoir], initial_state(space_of(reservoir), None), 1)
+    seconds, _ = timed(partial(stepper.advance, inputs, None, no_progress))
+    row("`Compiled` with noise, 4 sites", f"{3 * 64**2 * inputs.size / seconds / peak:.0%}")
+    print(f"\nPeak: {2 * peak / 1e9:.0f} GFLOP/s")
+
+
 def main():
     ratio_header()
     long_runs()
@@ -98,3 +120,5 @@ def main():
     circuits()
     print()
     scaling()
+    print()
+    peaks()

@@ -21,6 +21,7 @@ from qrecall.tasks.forecasting.estimators import SPAN, ReservoirEstimator
 PENALTIES = (1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
 FEWEST_VALUES = 30
 _MOST_LAGS = 400
+_CLEARLY_BETTER = 1.5
 _ORIGINS = 40
 _CLOSED_LOOP_STEPS = 1000
 """For one candidate while choosing."""
@@ -137,7 +138,9 @@ class ReservoirForecaster(ReservoirEstimator):
             linear |= own
             full |= scores([Design(differenced, count, penalty) for penalty in PENALTIES])
             progress(0.35)
-        return min(linear, key=linear.__getitem__), min(full, key=full.__getitem__)
+        # A freer model can run away on new data, so it has to be clearly better to be chosen.
+        close = [design for design in full if full[design] <= _CLEARLY_BETTER * min(full.values())]
+        return min(linear, key=linear.__getitem__), min(close, key=lambda d: (-d.penalty, full[d]))
 
     def _backtest(self, series: Floats, split: int, linear: Design, design: Design) -> None:
         origins, whole = _origins(series, split, self.horizon, _ORIGINS), filled(series)
