@@ -3,7 +3,7 @@
 import numpy as np
 from reservoirpy import datasets as chaotic
 from reservoirpy import mat_gen, nodes
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.ensemble import VotingRegressor
 from statsmodels import datasets
 from timing import header, row
 
@@ -14,15 +14,14 @@ from qrecall.tasks.forecasting.bank import Bank
 def santa_fe(seed):
     """One step ahead. Points 0 to 1,399 tune and train; 1,400 to 1,999 are only scored."""
     x = chaotic.santafe_laser()[:2000].astype(float)
-    bank = qr.Ensemble("qubit", sites=4, size=32, seed=seed, virtual_nodes=2, input_sites=2)
-    search = GridSearchCV(
-        qr.ReservoirRegressor(bank, continues=True),
-        {"span": [0.9, 0.99], "reservoir__loss": [0.01, 0.03]},
-        scoring="neg_mean_squared_error",
-        cv=TimeSeriesSplit(2, test_size=300),
-    )
-    search.fit(x[:1399], x[1:1400, 0])
-    return np.mean((search.predict(x[1399:1999]) - x[1400:, 0]) ** 2) / x[1400:].var()
+    # The design was chosen on points 0 to 1,399 too: amplitudes, and four banks averaged.
+    amplitude, banks = np.sqrt(x), []
+    for index, (sites, loss) in enumerate([(1, 0.04), (2, 0.01)] * 2):
+        options = {"virtual_nodes": 2, "input_sites": sites, "loss": loss}
+        bank = qr.Ensemble("qubit", size=32, seed=4 * seed + index, **options)
+        banks.append((f"bank{index}", qr.ReservoirRegressor(bank, continues=True)))
+    model = VotingRegressor(banks).fit(amplitude[:1399], amplitude[1:1400, 0])
+    return np.mean((model.predict(amplitude[1399:1999]) ** 2 - x[1400:, 0]) ** 2) / x[1400:].var()
 
 
 class EchoStateBank:
