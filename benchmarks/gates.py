@@ -95,7 +95,7 @@ def main():
                 {"statistics": "boson", "sites": n, "levels": q},
                 [trotter, loose],
             )
-            for n, q in ((2, 5), (3, 3), (4, 4), (4, 5))
+            for n, q in ((2, 5), (3, 3), (4, 5))
         ),
     ]:
         for name, error, way in ways:

@@ -26,8 +26,8 @@ class Encoding:
     def of(cls, reservoir: Reservoir) -> Encoding:
         if reservoir.levels is None:
             raise ValueError(
-                "bosons with levels=None have no cutoff, so no circuit can hold them: pass levels "
-                f"(for example levels={reservoir.excitation + 4}), or use the Exact method"
+                "bosons with levels=None have no cutoff, so no qubits can hold them: pass levels "
+                f"(for example levels={reservoir.excitation + 4}), or use Exact without shots"
             )
         return cls(reservoir.sites, reservoir.levels)
 

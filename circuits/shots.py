@@ -69,7 +69,7 @@ class Shots:
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
         watched = list(map(_reading_everything, reservoirs))
         inner = checked_method(self.method).start(watched, initial, threads)
-        return _SampledStepper(self, inner, reservoirs, initial)
+        return _SampledStepper(self, inner, reservoirs)
 
     def evolve_network(self, job: Job) -> Evolution:
         return checked_network_method(self.method).evolve_network(
@@ -83,6 +83,10 @@ def _reading_everything(reservoir: Reservoir) -> Reservoir:
     return watched
 
 
+def _digest(array: np.ndarray) -> bytes:
+    return hashlib.sha256(array.tobytes()).digest()
+
+
 @cache
 def _outcome_map(basis: str) -> Complexes:
     """Takes a qubit's flattened density matrix to the chances of its outcomes, or to its trace."""
@@ -93,9 +97,7 @@ def _outcome_map(basis: str) -> Complexes:
 
 
 class _SampledStepper:
-    def __init__(
-        self, method: Shots, inner: Stepper, reservoirs: Sequence[Reservoir], initial: State
-    ) -> None:
+    def __init__(self, method: Shots, inner: Stepper, reservoirs: Sequence[Reservoir]) -> None:
         self._shots, self._inner, model = method.shots, inner, reservoirs[0]
         self._encoding, self._nodes = Encoding.of(model), model.virtual_nodes
         self._readout = readout_of(model.statistics, self._encoding, model.observable_set)
@@ -106,17 +108,8 @@ class _SampledStepper:
                 self._readout._replace(settings=[record]),
                 (1 - model.channel.strength) / 2,
             )
-        # Seeded by what is run, so that neither realizations nor continued runs share their noise.
-        digests = (
-            hashlib.sha256(r.couplings.tobytes() + initial.reduced.round(9).tobytes())
-            for r in reservoirs
-        )
-        self._generators = [
-            np.random.default_rng([method.seed, *digest.digest()]).spawn(
-                len(self._readout.settings)
-            )
-            for digest in digests
-        ]
+        self._seeds = [[method.seed, *_digest(each.couplings)] for each in reservoirs]
+        self._generators: dict[int, list[np.random.Generator]] = {}
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         if features is None:
@@ -134,6 +127,10 @@ class _SampledStepper:
 
     def _estimate(self, index: int, states: Complexes) -> Floats:
         count = self._encoding.qubits
+        if index not in self._generators:
+            # Seeded by the first state too, so that no two models or runs share their noise.
+            rng = np.random.default_rng([*self._seeds[index], *_digest(states[0].round(6) + 0)])
+            self._generators[index] = rng.spawn(len(self._readout.settings))
         # Each qubit's row and column side by side, the highest qubit first.
         axes = [*(1 + axis for qubit in range(count) for axis in (qubit, count + qubit)), 0]
         paired = states.reshape(-1, *(2,) * 2 * count).transpose(axes).reshape(-1, len(states))

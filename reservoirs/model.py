@@ -72,6 +72,10 @@ class Reservoir:
         couplings = frozen(checks.hermitian("couplings", self.couplings))
         excitation = checks.integer("excitation", self.excitation, 1)
         levels = _checked_levels(self.statistics, self.levels, excitation)
+        if not isinstance(self.hamiltonian, str | tuple | FixedStep):
+            raise TypeError(
+                'hamiltonian must be "hopping" or "ising": for your own, use custom_reservoir'
+            )
         usual = "hopping" if self.hamiltonian == "hopping" else ("occupations", "correlations")
         vars(self).update(
             couplings=couplings,

@@ -114,6 +114,10 @@ def _own(
             raise ValueError(
                 f"observable {name!r} is a Pauli sum, which needs qubits; got {statistics}s"
             )
+        if operator.num_qubits != sites:
+            raise ValueError(
+                f"observable {name!r} must be on {sites} qubits; got {operator.num_qubits}"
+            )
         operator = as_operator(pauli_sum(operator))
     if not isinstance(operator, Operator):
         size = _require_cutoff(name, levels) ** sites

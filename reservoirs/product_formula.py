@@ -107,7 +107,8 @@ def choose(
     if best is None:
         raise ValueError(
             f"a step error of {tolerance:g} is out of reach within {MOST_STEPS:,} Trotter steps "
-            "and double precision: pass a larger tolerance, a higher order or a shorter dt"
+            + ("by the bound that is used at this size" if is_bound else "and double precision")
+            + ": pass a larger tolerance or a shorter dt"
         )
     return best
 

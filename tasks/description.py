@@ -4,7 +4,9 @@ import dataclasses
 import hashlib
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -48,12 +50,31 @@ def changed_fields(instance: Any) -> dict[str, Any]:
     return found
 
 
-def _function(function: Any) -> Any:
-    if function.__module__.startswith("qrecall."):
+def _function(function: Any, seen: frozenset[Any] = frozenset()) -> Any:
+    if function.__module__.startswith("qrecall.") or function in seen:
         return function.__name__
-    # A user's own function can change while its name stays.
-    code = function.__code__
-    constants = [item for item in code.co_consts if not inspect.iscode(item)]
-    body = hashlib.sha256(code.co_code + repr((constants, code.co_names)).encode()).hexdigest()
+    # A user's own function can change while its name stays, and so can what it refers to.
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    parts = [
+        (
+            code.co_code,
+            code.co_names,
+            [c for c in code.co_consts if not isinstance(c, CodeType | frozenset)],
+        )
+        for code in codes
+    ]
+    used = {}
+    for name in sorted(
+        {name for code in codes for name in code.co_names} & function.__globals__.keys()
+    ):
+        value = function.__globals__[name]
+        if inspect.isfunction(value) and value.__module__ == function.__module__:
+            used[name] = _function(value, seen | {function})
+        elif not callable(value):
+            with suppress(TypeError):
+                used[name] = describe(value)
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [function.__qualname__, body, describe([captured, function.__defaults__])]
+    fixed = describe([captured, function.__defaults__, function.__kwdefaults__])
+    return [function.__qualname__, hashlib.sha256(repr(parts).encode()).hexdigest(), used, fixed]

@@ -13,7 +13,7 @@ from numpy.polynomial.legendre import legvander
 
 from qrecall.reservoirs.arrays import Floats
 
-_BLOCK = 512
+_BLOCK = 2048
 _SHARES = 8
 """Fixed, so that the sums do not depend on the number of threads."""
 

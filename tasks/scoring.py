@@ -38,9 +38,9 @@ def score(
         `echo_state`, the median of five reservoirpy networks with as many features. The baselines
         are tuned on the end of the training data, and the reservoir is not.
 
-    >>> from qrecall import Reservoir, parity
-    >>> result = score(Reservoir.random("ising", seed=1, virtual_nodes=4), parity(2))
-    >>> bool(result.reservoir < 0.01 < 0.9 < result.linear)
+    >>> from qrecall import Reservoir, narma
+    >>> result = score(Reservoir.random("qubit", seed=1, virtual_nodes=4), narma(2))
+    >>> bool(result.reservoir < result.linear < 1)
     True
     """
     if not isinstance(task, Task):

@@ -41,15 +41,16 @@ def _split(text: str, path: Path) -> tuple[str | None, pd.DataFrame]:
     lines = [line for line in text.splitlines() if line.strip()]
     if not lines:
         raise ValueError(f"{path} is empty")
-    # A comma comes last, since beside the others it is a decimal mark.
-    marks = (
-        mark for mark in "\t;|," if 2 * sum(mark in line for line in lines[:999]) > len(lines[:999])
-    )
-    separator = next(marks, None)
+    # In a tie a comma comes last, since beside the others it is a decimal mark.
+    counts = {mark: sum(mark in line for line in lines[:999]) for mark in "\t;|,"}
+    mark = max(counts, key=counts.__getitem__)
+    separator = mark if 2 * counts[mark] > len(lines[:999]) else None
+    # NumPy writes its header as a comment.
+    text = re.sub(r"(?m)^# ?", "", text)
     if separator == "," and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         # One name above them all: these are single numbers, not pairs.
         separator = ";"
-    return separator, pd.read_csv(
+    return separator or " ", pd.read_csv(
         io.StringIO(text),
         sep=separator or r"\s+",
         names=range(max(len(line.split(separator)) for line in lines)),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,18 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_aer.utils import insert_noise
 
 from qrecall.circuits.hardware.device import Device
+from qrecall.circuits.hardware.placement import bonds_of
 from qrecall.circuits.routing import transpile_block
 from qrecall.reservoirs.arrays import Floats
 
 _UNREAD = Kraus([np.diag([1.0, 0.0]), np.diag([0.0, 1.0])]).to_instruction()
+
+
+_STANDARD = get_standard_gate_name_mapping()
+
+
+def _gate_width(name: str) -> int:
+    return _STANDARD[name].num_qubits if isinstance(_STANDARD.get(name), Gate) else 0
 
 
 def averaged(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -38,6 +47,9 @@ class Noise:
         self, count: int, backend: BackendV2 | None, model: Any, qubits: Sequence[int] | None
     ) -> None:
         self.device = None if backend is None else Device(backend, count, qubits)
+        if model is None and backend is not None:
+            # An AerSimulator carries its noise as an option.
+            model = getattr(backend.options, "noise_model", None)
         self._count, self._channels = count, dict[str, Instruction]()
         # A user's model names the backend's qubits; one made here names the device's.
         self._physical = self.device is not None and model is not None
@@ -70,6 +82,7 @@ class Noise:
             lowered = transpile_block(circuit, self._model_target())
         else:
             lowered = self.device.lower(circuit)
+        self._require_effect(lowered)
         wide = self.device.widen(lowered) if self.device and self._physical else lowered
         named = self.device.qubits if self.device and self._physical else range(self._count)
         # Relaxation during delays is one of the model's passes, which Aer runs the same way.
@@ -84,10 +97,41 @@ class Noise:
                 result._append(gate.replace(qubits=[place[qubit] for qubit in gate.qubits]))
         return result
 
+    def _noisy_gates(self, qubits: int) -> set[str]:
+        return {name for name in self._model.noise_instructions if _gate_width(name) == qubits}
+
+    def _require_effect(self, circuit: QuantumCircuit) -> None:
+        noisy, used = self._noisy_gates(2), {n for n in circuit.count_ops() if _gate_width(n) == 2}
+        if noisy and used and not noisy & used:
+            raise ValueError(
+                f"noise_model has errors on {sorted(noisy)}, but the circuit's two-qubit gates are "
+                f"{sorted(used)}: add its errors to those"
+            )
+
     def _model_target(self) -> Target:
-        standard = get_standard_gate_name_mapping()
-        names = [name for name in self._model.basis_gates if isinstance(standard.get(name), Gate)]
-        return Target.from_configuration([*names, "reset", "measure"], self._count)
+        """The model's gates, but where it has noisy ones that will do, none without noise."""
+        singles, pairs = (
+            {n for n in self._model.basis_gates if _gate_width(n) == k} for k in (1, 2)
+        )
+        singles = self._noisy_gates(1) & {"u", "u3"} or singles
+        target, noisy = Target(num_qubits=self._count), self._noisy_gates(2)
+        for name in sorted(singles | (noisy or pairs) | {"reset", "measure"}):
+            places = product(range(self._count), repeat=_STANDARD[name].num_qubits)
+            allowed = [where for where in places if len(set(where)) == len(where)]
+            if name in noisy and name not in self._model._default_quantum_errors:
+                allowed = [
+                    where for where in allowed if where in self._model._local_quantum_errors[name]
+                ]
+            if allowed:
+                target.add_instruction(_STANDARD[name], dict.fromkeys(allowed))
+        if self._count > 1 and not (
+            bonds_of(target) and target.build_coupling_map().is_connected()
+        ):
+            raise ValueError(
+                f"noise_model's two-qubit errors must connect qubits 0 to {self._count - 1}: pass "
+                "its backend too"
+            )
+        return target
 
     def _channel(self, instruction: Any) -> Instruction:
         error = instruction._quantum_error

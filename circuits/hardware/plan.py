@@ -43,6 +43,8 @@ class Report(NamedTuple):
     fidelity: float
     """The chance of no error in gates, waiting or readout. Resets erase some, so it is cautious."""
     synthesis_error: float
+    window_error: float | None = 0.0
+    """The features' RMS distance from those of one long run, or None if too costly to find."""
 
     def __str__(self) -> str:
         shown = {
@@ -54,6 +56,9 @@ class Report(NamedTuple):
             "total_duration": f"{self.total_duration:,.1f} s",
             "fidelity": f"{self.fidelity:.3g}",
             "synthesis_error": f"{self.synthesis_error:.1e}",
+            "window_error": "not measured"
+            if self.window_error is None
+            else f"{self.window_error:.2g}",
         }
         return "\n".join(f"{name.replace('_', ' '):17}{value}" for name, value in shown.items())
 

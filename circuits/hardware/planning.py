@@ -83,6 +83,7 @@ class Planner:
             (reservoir.feature_names, len(inputs)),
             channel.strength if record else None,
             window=window and length,
+            window_error=protocols.window_error(reservoir, inputs, length, start),
             synthesis_error=step.details["error"],
         )
 
@@ -215,6 +216,11 @@ def _key(
     digest = hashlib.sha256(repr((names, device.name, device.qubits)).encode())
     for pub in pubs:
         digest.update(pub.times.tobytes() + pub.angles.tobytes())
-    for gate in (gate for circuit in circuits for gate in circuit.data):
-        digest.update(f"{gate.name}{gate.params}".encode())
+    for circuit in circuits:
+        # Wire by wire, since the order of gates on different qubits varies between transpilations.
+        wires: dict[Any, list[str]] = {qubit: [] for qubit in circuit.qubits}
+        for gate in circuit.data:
+            for place, qubit in enumerate(gate.qubits):
+                wires[qubit].append(f"{gate.name}{place}{list(map(str, gate.params))}")
+        digest.update(repr(list(wires.values())).encode())
     return digest.hexdigest()[:8]

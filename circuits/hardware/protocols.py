@@ -43,6 +43,22 @@ def remembered_window(reservoir: Reservoir) -> int:
     return int(recalled.max(initial=0)) + 1
 
 
+def window_error(
+    reservoir: Reservoir, inputs: Floats, window: int, start: Integers
+) -> float | None:
+    """How far restarts take the features from those of one long run: RMS, over a few steps."""
+    if window >= len(inputs):
+        return 0.0
+    if (reservoir.levels or 0) ** reservoir.sites > LARGEST_MEASURED:
+        return None
+    whole = simulate(reservoir, inputs[: window + 100], initial=start).features
+    ends = np.unique(np.linspace(window + 1, len(whole), 10).astype(int))
+    restarted = [
+        simulate(reservoir, inputs[k - window : k], initial=start).features[-1] for k in ends
+    ]
+    return float(np.sqrt(np.mean((restarted - whole[ends - 1]) ** 2)))
+
+
 def _parameters(steps: int, sites: int) -> list[list[Parameter]]:
     # Zero-padded, because OpenQASM 3 gives parameters back in the order of their names.
     digits = len(str(steps * sites - 1))

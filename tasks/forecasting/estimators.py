@@ -31,6 +31,8 @@ from qrecall.tasks.realizations import changed
 
 SPAN = 0.9
 WARMUP = 100
+_REACH = 0.1
+"""How far past the training range, in its half widths, the readout is trusted."""
 _NESTED = "reservoir__"
 
 
@@ -141,8 +143,9 @@ class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
 class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
     """Predicts each row's target from the series up to that row.
 
-    The readout sees the reservoir's features and the row itself, so it can follow values beyond the
-    training range. Other arguments are those of `ReservoirTransformer`.
+    The readout sees the reservoir's features and the row itself. Beyond the training range, where
+    it has learnt nothing, it gives way to a linear model of the row, which follows a trend. Other
+    arguments are those of `ReservoirTransformer`.
 
     Args:
         readout: Any scikit-learn regressor. By default ridge, tuned in time order.
@@ -179,12 +182,17 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
         # The first rows follow a past that was made up.
         first = min(self.warmup // 4, len(X) // 20)
         self.readout_ = readout.fit(features[first:], y[first:])
+        self.linear_ = TimeOrderedRidge().fit(self.bank_.scaled(X), y)
         return self
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=float)
-        return self.readout_.predict(self._with_rows(self._features(X, X.shape[1]), X))
+        full = self.readout_.predict(self._with_rows(self._features(X, X.shape[1]), X))
+        scaled = self.bank_.scaled(X)
+        linear = self.linear_.predict(scaled).reshape(full.shape)
+        excess = (abs(scaled).max(axis=1) - 1).clip(0, 20 * _REACH)
+        return linear + ((full - linear).T * np.exp(-((excess / _REACH) ** 2))).T
 
 
 class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):

@@ -74,10 +74,16 @@ class ReservoirForecaster(ReservoirEstimator):
     def _bank(self, series: Floats) -> Any:
         return Bank.fitted(self.reservoir, series, self.span)
 
-    def fit(self, y: Any, progress: Progress = no_progress) -> ReservoirForecaster:
+    def fit(
+        self, X: Any, y: Any = None, *, progress: Progress = no_progress
+    ) -> ReservoirForecaster:
         """From an array, a Series or a DataFrame. An index of dates or numbers is continued."""
+        if y is not None:
+            raise ValueError(
+                "a forecaster takes only the series: for inputs and targets, use ReservoirRegressor"
+            )
         horizon = checks.integer("horizon", self.horizon, 1)
-        table = on_grid(pd.DataFrame(y))
+        table = on_grid(pd.DataFrame(X))
         series = check_array(table, dtype=float, ensure_all_finite="allow-nan")
         known = np.flatnonzero(~np.isnan(series).any(axis=1))
         if len(known) < (needed := max(FEWEST_VALUES, 5 * horizon)):

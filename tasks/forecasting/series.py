@@ -3,6 +3,7 @@
 import re
 import warnings
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,22 @@ _TIME_NAMES = {
     "timestamp",
     "datetime",
 }
+_PERIODS = {
+    r"((?:19|20)\d\d)M?(0[1-9]|1[0-2])": r"\1-\2",
+    r"(0[1-9]|1[0-2])[./](\d{4})": r"\2-\1",
+    r"(\d{4})[- ]?(Q[1-4])": r"\1\2",
+    r"(Q[1-4])[- ](\d{4})": r"\2\1",
+}
+_DATE_LIKE = "|".join(
+    [
+        r"\d[-/.]\w+[-/.]\d",
+        r"\d{4} ?[-/QM]",
+        r"\w[-/ ]\d{4}",
+        r"[A-Za-z]{3}[-. ]+\d{2}",
+        r"\d\.? [A-Za-z]{3}",
+    ]
+)
+_OFFSET = r"(?<=:\d\d)(?:\.\d+)?\s?(?:Z|[-+]\d\d:?\d\d)$"
 _DIGITS = re.compile(r"[-+−(]?[$€£]?\s?[.,]?\d")
 
 
@@ -39,26 +56,36 @@ def read_series(
     """One column, indexed by the table's dates or years if it has any, with NaN in its gaps."""
     table = _headed(read_cells(path), column, path)
     separator = table.attrs["separator"]
-    if dates is None:
-        others = [name for name in table if column is None or name != _named(table, column, path)]
-        timed = (name for name in others if _is_time(name, table[name]) and table.shape[1] > 1)
-        dates = next(timed, "none")
-    time = None if dates.casefold() == "none" else _named(table, dates, path)
-    if column is None:
-        numeric = [
-            name for name in table if name != time and table[name].str.match(_DIGITS).mean() > 0.3
-        ]
-        if len(numeric) != 1:
-            raise ValueError(f"{path} has the columns {', '.join(table)}: choose one with --column")
-        column = numeric[0]
-    name = _named(table, column, path)
+    wanted = None if column is None else _named(table, column, path)
+    times = _time_columns(table.drop(columns=wanted or [])) if table.shape[1] > 1 else []
+    if dates is not None:
+        times = [] if dates.casefold() == "none" else [_named(table, dates, path)]
+    numeric = [
+        name for name in table if name not in times and table[name].str.match(_DIGITS).mean() > 0.3
+    ]
+    if wanted is None and len(numeric) != 1:
+        raise ValueError(f"{path} has the columns {', '.join(table)}: choose one with --column")
+    name = wanted or numeric[0]
     values = pd.Series(_numbers(table[name], decimal, separator, path), name=name)
-    if time is None:
-        return values.rename_axis("step")
-    if table[time].str.fullmatch(r"\d{1,7}([.,]\d+)?").all():
-        index = pd.Index(table[time].str.replace(",", ".").astype(float), name=time)
+    failures = []
+    for time in times:
+        try:
+            return _timed(values, table[time], day_first, path)
+        except ValueError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return values.rename_axis("step")
+
+
+def _timed(values: pd.Series, cells: pd.Series, day_first: bool | None, path: Path) -> pd.Series:
+    for form, spelling in _PERIODS.items():
+        if cells.str.fullmatch(form).all():
+            cells = cells.str.replace(f"^{form}$", spelling, regex=True)
+    if cells.str.fullmatch(r"(\d{1,7}|\d{9,13})([.,]\d+)?").all():
+        index = pd.Index(cells.str.replace(",", ".").astype(float), name=cells.name)
         return _regular(values.set_axis(index), path)
-    return _dated(values, table[time], day_first, path)
+    return _dated(values, cells, day_first, path)
 
 
 def _headed(cells: pd.DataFrame, column: str | None, path: Path) -> pd.DataFrame:
@@ -75,6 +102,14 @@ def _headed(cells: pd.DataFrame, column: str | None, path: Path) -> pd.DataFrame
     header = max(above if len(above) else cells.index[cells.index < data[0]], default=0)
     body = cells[cells.index > header]
     body = body.loc[:, (body != "").any()]
+    if header and len(body) and body.columns[-1] > cells.columns[cells.loc[header] != ""][-1]:
+        line = (body.iloc[:, -1] != "").idxmax()
+        raise ValueError(
+            f"{path}, line {line}: there are more cells than the header has names: name every "
+            "column, and quote numbers that hold a comma"
+        )
+    if cells.attrs["separator"] == " " and (short := (body == "").any(axis=1)).any():
+        raise ValueError(f"{path}, line {short.idxmax()}: a cell is missing: write NA in its place")
     if body.shape[1] == 1 and len(body):
         # With one column an empty line is a missing value, and dropping it would shift the rest.
         body = body.reindex(range(body.index[0], body.index[-1] + 1), fill_value="")
@@ -93,9 +128,22 @@ def _named(table: pd.DataFrame, name: str, path: Path) -> str:
     raise ValueError(f"{path} has no single column {name!r}; its columns are {', '.join(table)}")
 
 
-def _is_time(name: str, cells: pd.Series) -> bool:
-    spelled = r".*(\d[-/.]\w+[-/.]\d|\d{4}[-/Q]|[-/]\d{4}|[A-Za-z]{3}.*\d{2}|\d\.? [A-Za-z]{3}).*"
-    return name.casefold() in _TIME_NAMES or cells.head(200).str.fullmatch(spelled).mean() > 0.5
+def _time_columns(table: pd.DataFrame) -> list[str]:
+    """Those that may hold times, the likeliest first. To miss one could reverse the series."""
+    ranks = {}
+    for name, cells in table.head(200).items():
+        if not cells.str.contains(r"\d").mean() > 0.5 or 2 * cells.nunique() < min(len(cells), 12):
+            continue
+        numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").dropna()
+        named = bool(_TIME_NAMES & set(re.split(r"[\W_]+", name.casefold())))
+        ordered = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+        counts = ordered and numbers.is_unique and (numbers % 1 == 0).all() and len(numbers) > 1
+        months = any(cells.str.fullmatch(form).all() for form in _PERIODS)
+        if months or cells.str.contains(_DATE_LIKE).mean() > 0.5:
+            ranks[name] = 1 - named
+        elif named or (counts and name == table.columns[0]):
+            ranks[name] = 2 + (name.casefold() == "index")
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def _numbers(
@@ -138,7 +186,10 @@ def _regular(series: pd.Series, path: Path) -> pd.Series:
 
 def _parsed(cells: pd.Series, day_first: bool) -> pd.Series:
     """By one format for the whole column where there is one, and cell by cell otherwise."""
-    zoned = cells.str.contains(r":\d\d(?:\.\d+)?\s?(?:Z|[-+]\d\d:?\d\d)$").any()
+    local = cells.str.replace(_OFFSET, "", regex=True)
+    # Days at one time on the clock stay days, whatever summer time does to their offset.
+    cells = local if local.str[-8:].nunique() == 1 else cells
+    zoned = cells.str.contains(_OFFSET).any()
     best = None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -151,6 +202,9 @@ def _parsed(cells: pd.Series, day_first: bool) -> pd.Series:
             best = found if best is None or found.count() > best.count() else best
             if not best.hasnans:
                 break
+    if best is not None and not zoned and not cells.str.contains(r"\d{4}").any():
+        # Two-digit years are in the last hundred.
+        best = best.where(best.dt.year <= date.today().year + 1, best - pd.DateOffset(years=100))
     return best
 
 
@@ -161,7 +215,10 @@ def _dated(values: pd.Series, cells: pd.Series, day_first: bool | None, path: Pa
     readings = [found for found in attempts if not found.hasnans]
     if not readings:
         line = max(attempts, key=pd.Series.count).isna().idxmax()
-        raise ValueError(f"{path}, line {line}: {cells.name} must be a date; got {cells[line]!r}")
+        raise ValueError(
+            f"{path}, line {line}: {cells.name} must be a date; got {cells[line]!r}: "
+            "mend it, or pass --dates"
+        )
     dated = [values.set_axis(pd.DatetimeIndex(found, name=cells.name)) for found in readings]
     if len(dated) == 1 or readings[0].equals(readings[1]):
         return _regular(dated[0], path)

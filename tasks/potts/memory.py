@@ -62,6 +62,8 @@ class AssociativeMemory:
     network: PottsNetwork
     shape: tuple[int, ...]
     alphabet: str | None = None
+    greys: bool = False
+    """Whether the images were given as greys. If not, a cue holds levels even as floats."""
 
     @classmethod
     def from_strings(
@@ -92,21 +94,27 @@ class AssociativeMemory:
         cls, images: Iterable[ArrayLike], levels: int = 3, *, rule: Rule = "projection"
     ) -> AssociativeMemory:
         """Store images of one shape: integers below `levels`, or greys from 0.0 to 1.0."""
-        stored = [_image_levels("an image", image, checked_levels(levels)) for image in images]
+        given = [_pixels("an image", image) for image in images]
+        greys = all(
+            image.dtype.kind in "fb" and image.filled(0).max(initial=0) <= 1 for image in given
+        )
+        stored = [
+            _image_levels("an image", image, checked_levels(levels), greys) for image in given
+        ]
         shapes = {image.shape for image in stored}
         if len(shapes) != 1:
             raise ValueError(f"images must have one shape; got {sorted(shapes)}")
         if any(np.ma.is_masked(image) for image in stored):
             raise ValueError("a stored image must have no missing pixel; got NaN or a mask")
         patterns = np.array([image.data.ravel() for image in stored])
-        return cls(PottsNetwork(patterns, levels=levels, rule=rule), shapes.pop())
+        return cls(PottsNetwork(patterns, levels=levels, rule=rule), shapes.pop(), greys=greys)
 
     def encode(self, cue: Any) -> Array:
-        """One level a site, masked where a pixel is NaN or masked, or a character is not stored."""
+        """One level a site, masked where a pixel is NaN or masked, or a character is ? or new."""
         if self.alphabet is None:
-            levels = _image_levels("cue", cue, self.network.levels)
+            levels = _image_levels("cue", _pixels("cue", cue), self.network.levels, self.greys)
         elif isinstance(cue, str):
-            levels = np.ma.masked_less([self.alphabet.find(symbol) for symbol in cue], 0)
+            levels = np.ma.masked_less([-1 if c == "?" else self.alphabet.find(c) for c in cue], 0)
         else:
             raise TypeError(
                 f"cue must be text, as the stored patterns are; got {reprlib.repr(cue)}"
@@ -172,7 +180,7 @@ class AssociativeMemory:
         return np.where(np.ma.getmaskarray(cue), best, cue)
 
 
-def _image_levels(name: str, image: ArrayLike, levels: int) -> np.ma.MaskedArray:
+def _pixels(name: str, image: ArrayLike) -> np.ma.MaskedArray:
     try:
         pixels = np.ma.masked_invalid(image)
     except (TypeError, ValueError):
@@ -181,10 +189,12 @@ def _image_levels(name: str, image: ArrayLike, levels: int) -> np.ma.MaskedArray
         ) from None
     if pixels.ndim != 2:
         raise ValueError(f"{name} must be two-dimensional and grey; got shape {pixels.shape}")
+    return pixels
+
+
+def _image_levels(name: str, pixels: Any, levels: int, greys: bool) -> np.ma.MaskedArray:
     values = pixels.filled(0)
-    # Levels turn into floats once a NaN marks a missing pixel, and stay levels.
-    whole = (values == values.round()).all() and values.max() > 1
-    if values.dtype.kind in "fb" and not whole:
+    if greys and values.dtype.kind in "fb":
         rule = "hold greys from 0.0 to 1.0, or integer levels"
         checks.every(name, values, (values >= 0) & (values <= 1), rule)
         values = np.round(values.astype(float) * (levels - 1))

@@ -73,3 +73,49 @@ def test_forecast(qrecall):
     np.testing.assert_allclose(found.forecast, [1249.5, 1249.75, 1250], atol=1e-3)
     assert Path("f.png").exists()
     assert "never overwritten" in qrecall("forecast s.csv --out s.csv --overwrite", status=2)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("Jahr", [str(year) for year in range(1960, 2020)]),
+        ("trade", [f"{day:%Y%m%d}" for day in CLEAN.index]),
+        *(
+            ("p", pd.period_range("1960-01", periods=60, freq=step).strftime(form))
+            for step, form in [
+                ("Q", "%Y Q%q"),
+                ("Q", "Q%q %Y"),
+                ("M", "%YM%m"),
+                ("M", "%m.%Y"),
+                ("M", "%Y%m"),
+                ("Q", "%b-%y"),
+            ]
+        ),
+        ("when", pd.date_range("2020-02-20", periods=60, tz="America/New_York").astype(str)),
+    ],
+    ids=range(9),
+)
+def test_newest_first_is_found_in_any_spelling(header, times, tmp_path):
+    lines = [f"{time},{value}" for value, time in enumerate(times)]
+    (tmp_path / "s.csv").write_text("\n".join([f"{header},v", *lines[::-1]]))
+    assert read_series(tmp_path / "s.csv", "v").tolist() == list(range(60))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,v\n998,1,000\n999,2\n",
+        'x v\n"1" 5 6\n"2" 7 8\n',
+        "x v z\n1 2 3\n2 4\n3 2 3\n",
+        "id,v\n1,5\n2,6\n3,7\nTotal,18\n",
+    ],
+)
+def test_cells_out_of_place_are_refused(content, tmp_path):
+    (tmp_path / "s.csv").write_text(content)
+    with pytest.raises(ValueError, match="line"):
+        read_series(tmp_path / "s.csv", "v")
+
+
+def test_numpys_header_names_the_right_column(tmp_path):
+    np.savetxt(tmp_path / "s.txt", [[0.5, 2], [0.7, 3], [0.1, 1]], header="x y")
+    assert read_series(tmp_path / "s.txt", "x").tolist() == [0.5, 0.7, 0.1]

@@ -52,7 +52,7 @@ def test_files_are_not_replaced_unasked(qrecall):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("--method aer", "pass levels"),
+        ("--method aer", "pass --levels"),
         ("--delays 8-1", "rising ranges"),
         ("--train 5", "too few samples"),
         ("--steps 10", "add --method aer"),

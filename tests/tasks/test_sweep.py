@@ -160,3 +160,13 @@ def test_bad_grids_are_refused_before_any_work(over, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         qr.sweep(qr.memory_capacity, qr.Ensemble("qubit"), over, store=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_store_notices_what_a_users_task_refers_to(tmp_path):
+    names = {"__name__": "script", "K": 1}
+    exec("def task(net): return sum(K * x for x in [net.temperature])", names)
+    job = names["task"], qr.PottsNetwork([[0]]), {"temperature": [1, 2]}
+    assert qr.sweep(*job, store=tmp_path).values.tolist() == [1, 2]
+    names["K"] = 100
+    with pytest.raises(ValueError, match="other settings"):
+        qr.sweep(*job, store=tmp_path)

@@ -1,6 +1,7 @@
 """`qrecall export` and `qrecall decode`."""
 
 import json
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -78,6 +79,9 @@ def export(
     if pattern:
         others = {"statistics": statistics, "inputs": inputs, "length": length, "window": window}
         options.refuse_unused("on a Potts network", **others, sites=sites, couplings=couplings)
+        shape = {"topology": topology, "phases": phases, "observables": observables, "dt": dt != 10}
+        more = {"excitation": excitation != 1, "virtual_nodes": virtual_nodes != 1}
+        options.refuse_unused("on a Potts network", **shape, **more)
         model, fed = _network(pattern, cue, temperature, drive, levels)
         when = options.reals("--times", times or "1")
     else:
@@ -157,10 +161,9 @@ def _inputs(inputs: str | None, length: int | None, seed: int) -> Any:
         count = checks.integer("--length", 8 if length is None else length, 1)
         return generator(seed).spawn(1)[0].random(count)
     options.refuse_unused("with --inputs", length=length)
-    try:
-        return options.reals("--inputs", inputs)
-    except ValueError:
+    if os.path.isfile(inputs):
         return read_numbers(Path(inputs))
+    return options.reals("--inputs, unless it names a file,", inputs)
 
 
 def decode(

@@ -38,15 +38,18 @@ def forecast(
     if not 0 < level < 1:
         raise ValueError(f"--level must lie between 0 and 1; got {level}")
     out = checked_new(out or unused_path("forecast", ".csv"), (".csv",), overwrite, [file])
+    plot = plot or (out.with_suffix(".png") if overwrite else None)
     outputs = Outputs(str(out.with_suffix("")), plot, None, overwrite, [file])
     series = read_series(file, column, dates=dates, decimal=decimal, day_first=day_first)
     model = qr.ReservoirForecaster(horizon=horizon, season=season).set_params(reservoir__seed=seed)
     with progress_bar("Fitting", 1) as advance:
-        ahead = model.fit(series, advance).forecast(level)
+        ahead = model.fit(series, progress=advance).forecast(level)
     write_csv(ahead.reset_index(names="time" if ahead.index.name in ahead else None), out)
     print(
         f"{series.count():,} values of {series.name}, from {series.index[0]} to {series.index[-1]}"
     )
+    if series.index.name == "step":
+        print("No column of times: the first row is taken as the oldest")
     if model.gaps_:
         print(
             f"{model.gaps_:,} missing, first at {series.isna().idxmax()}: bridged, and not scored"

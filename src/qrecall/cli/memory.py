@@ -75,6 +75,9 @@ def memory(
         shared["sites"] = 4 if sites is None else sites
         shared["size"] = (1000 if method is MethodName.exact else 20) if size is None else size
         shared |= {"seed": seed, "topology": str(topology or "all-to-all"), "phases": phases}
+    with_bosons = not statistics or StatisticsName.boson in statistics
+    if with_bosons and levels is None and (shots or method is not MethodName.exact):
+        raise ValueError("bosons need a cutoff here: pass --levels, or another --statistics")
     degrees = options.integers("--degree", degree)
     tasks = {
         label: MemoryTask(

@@ -26,6 +26,9 @@ def reproduce(
 
     if (name := figure.upper()) not in FIGURES:
         raise ValueError(f"figure must be one of {', '.join(FIGURES)}; got {figure!r}")
+    if name in ("8", "A1"):
+        reason = "on a figure of one run"
+        options.refuse_unused(reason, uncut=uncut, scheduler=scheduler, store=store)
     outputs, chosen = Outputs(f"figure{name}", plot, out, overwrite), FIGURES[name]
     with progress_bar(f"Figure {name}", 1) as advance:
         values = chosen.compute(Scale(full, uncut, seed, store, scheduler, workers, advance))

@@ -279,3 +279,20 @@ def test_drawings(tmp_path):
     assert "|0>" in (tmp_path / "c.txt").read_text(encoding="utf-8")
     with pytest.raises(qr.TooLargeError, match="Compact"):
         qr.draw_circuit(qr.to_circuit(FERMIONS, [0.5] * 3))
+
+
+def test_an_experiment_built_again_takes_the_same_results(jakarta):
+    def names(**options):
+        return [
+            c.name
+            for c in qr.Experiment(FERMIONS, [0.2, 0.3], jakarta, window=2, **options).circuits()
+        ]
+
+    assert names() == names() == names() == names()
+    assert names(initial=[0, 1, 0]) != names(initial=[0, 0, 1])
+
+
+def test_the_report_gives_the_windows_error(jakarta, inputs):
+    gaps = (windowed(FERMIONS, inputs[:13], 3) - qr.simulate(FERMIONS, inputs[:13]).features)[3:]
+    report = qr.Experiment(FERMIONS, inputs[:13], jakarta, window=3).report
+    assert report.window_error == pytest.approx(np.sqrt(np.mean(gaps**2)))

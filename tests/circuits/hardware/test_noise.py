@@ -124,3 +124,16 @@ def test_unfit_devices_are_refused(jakarta):
         qr.simulate(FERMIONS, [0.5], qr.Aer(backend=without_reset))
     with pytest.raises(TypeError, match="BackendV2"):
         qr.Aer(backend="fez")
+
+
+@pytest.mark.parametrize("gate", ["cx", "cz", "ecr"])
+def test_a_users_noise_is_applied_or_refused(gate, fez, inputs):
+    model, exact = NoiseModel(), qr.simulate(FERMIONS, inputs).features
+    model.add_all_qubit_quantum_error(depolarizing_error(0.2, 2), gate)
+    methods = [qr.Compiled(qr.Compact(), noise_model=model)]
+    if gate == "cx":
+        methods.append(qr.Compiled(qr.Compact(), AerSimulator(noise_model=model)))
+        with pytest.raises(ValueError, match="two-qubit gates are"):
+            qr.simulate(FERMIONS, inputs, qr.Aer(qr.Compact(), fez, noise_model=model))
+    for method in methods:
+        assert abs(qr.simulate(FERMIONS, inputs, method).features - exact).max() > 0.1

@@ -161,3 +161,9 @@ def test_what_needs_pickle_and_foreign_files_are_refused(tmp_path):
     path.write_text('{"format_version": 1, "model": {"type": "Popen", "parts": {"args": "true"}}}')
     with pytest.raises(ValueError, match="not a whole model"):
         qr.load_model(path)
+
+
+def test_a_trend_is_followed_beyond_the_training_range():
+    x = (np.arange(300.0) + 3 * np.sin(np.arange(300) / 3))[:, None]
+    model = qr.ReservoirRegressor(continues=True).fit(x[:200], x[1:201, 0])
+    assert model.score(x[200:-1], x[201:, 0]) > 0.98

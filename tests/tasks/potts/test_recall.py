@@ -31,6 +31,8 @@ def test_the_hebb_rule_loses_images_that_share_a_ground():
 def test_levels_stay_levels_beside_nan():
     memory = qr.AssociativeMemory.from_images([[[0, 1, 2]], [[2, 1, 0]]])
     assert memory.encode([[np.nan, 1, 2]]).tolist() == [None, 1, 2]
+    assert memory.encode([[np.nan, 1, 0]]).tolist() == [None, 1, 0]
+    memory = qr.AssociativeMemory.from_images([[[0, 0.5, 1]], [[1, 0.5, 0]]])
     assert memory.encode([[np.nan, 1.0, 0.5]]).tolist() == [None, 2, 1]
 
 
