@@ -2,6 +2,7 @@ import matplotlib
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 matplotlib.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -12,3 +13,8 @@ settings.load_profile("quick")
 def inputs():
     """Both ends of the range, then random values."""
     return np.concatenate([[0.0, 1.0], np.random.default_rng(0).random(28)])
+
+
+def pytest_configure(config):
+    # Two test processes would each start a BLAS thread for every core.
+    threadpool_limits(1, user_api="blas")
