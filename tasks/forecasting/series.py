@@ -143,7 +143,9 @@ def _time_columns(table: pd.DataFrame) -> list[str]:
             ranks[name] = 1 - named
         elif named or (counts and name == table.columns[0]):
             ranks[name] = 2 + (name.casefold() == "index")
-    return sorted(ranks, key=ranks.__getitem__)
+    # Dates that fail must not give way to a row count, which would hide their order and gaps.
+    dated = [name for name in ranks if ranks[name] < 2]
+    return sorted(dated or ranks, key=ranks.__getitem__)
 
 
 def _numbers(

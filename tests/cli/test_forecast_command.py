@@ -119,3 +119,9 @@ def test_cells_out_of_place_are_refused(content, tmp_path):
 def test_numpys_header_names_the_right_column(tmp_path):
     np.savetxt(tmp_path / "s.txt", [[0.5, 2], [0.7, 3], [0.1, 1]], header="x y")
     assert read_series(tmp_path / "s.txt", "x").tolist() == [0.5, 0.7, 0.1]
+
+
+def test_doubtful_dates_do_not_give_way_to_a_row_count(tmp_path):
+    CLEAN[11::-1].reset_index().to_csv(tmp_path / "s.csv", date_format="%d/%m/%Y")
+    with pytest.raises(ValueError, match="--day-first"):
+        read_series(tmp_path / "s.csv", "Sales")
