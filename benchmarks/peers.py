@@ -23,7 +23,7 @@ class Dense:
     """A reservoir's matrices with site 0 as the slowest index, as these peers have it."""
 
     def __init__(self, reservoir):
-        self.reservoir, self.levels = reservoir, reservoir.levels
+        self.reservoir, self.levels = reservoir, reservoir.site_levels
         self.shape = (self.levels,) * reservoir.sites
         order = np.arange(np.prod(self.shape)).reshape(self.shape).T.ravel()
         a = [sparse.csr_array(x[np.ix_(order, order)]) for x in oracles.ladders_of(reservoir)]

@@ -10,7 +10,7 @@ import qrecall as qr
 def compare(label, steps, few=None, **options):
     """The script runs `few` steps; where that is not all of them, its time a step is scaled."""
     reservoir, inputs, few = qr.Reservoir.random(**options, seed=3), uniform(steps), few or steps
-    repeats = 20 if steps * reservoir.levels**reservoir.sites < 2000 else 1
+    repeats = 20 if steps * reservoir.site_levels**reservoir.sites < 2000 else 1
     qr.simulate(qr.Reservoir.random(**options, seed=4), inputs[:1], workers=1)
     ours, run = timed(lambda: qr.simulate(reservoir, inputs, workers=1), repeats)
     theirs, (features, _) = timed(lambda: oracles.run(reservoir, inputs[:few]), repeats)

@@ -37,8 +37,6 @@ def custom_reservoir(step: SparsePauliOp | QuantumCircuit, **options: Any) -> Re
         # A constant changes only the global phase.
         hamiltonian = tuple(s._replace(weight=s.weight.real) for s in strings if s.sites)
     elif isinstance(step, QuantumCircuit):
-        if "dt" in options:
-            raise ValueError(f"a circuit is the whole step, so it takes no dt; got {options['dt']}")
         gates = _plain_gates(step)
         hamiltonian = FixedStep(gates, partial(unitary_of, gates))
     else:

@@ -24,12 +24,12 @@ class Encoding:
 
     @classmethod
     def of(cls, reservoir: Reservoir) -> Encoding:
-        if reservoir.levels is None:
+        if reservoir.site_levels is None:
             raise ValueError(
                 "bosons with levels=None have no cutoff, so no qubits can hold them: pass levels "
                 f"(for example levels={reservoir.excitation + 4}), or use Exact without shots"
             )
-        return cls(reservoir.sites, reservoir.levels)
+        return cls(reservoir.sites, reservoir.site_levels)
 
     @property
     def width(self) -> int:

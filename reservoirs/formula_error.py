@@ -102,7 +102,9 @@ def commutator_bounds(reservoir: Reservoir, terms: Sequence[Term]) -> tuple[floa
 
     They follow Childs et al., Phys. Rev. X 11, 011020, with terms apart taken to commute.
     """
-    spread = np.ptp(site_energies(reservoir, np.arange(reservoir.levels or 0)[:, None]), axis=0) / 2
+    spread = (
+        np.ptp(site_energies(reservoir, np.arange(reservoir.site_levels or 0)[:, None]), axis=0) / 2
+    )
     sized: list[tuple[list[int], float]] = []
     for term in terms:
         if term:

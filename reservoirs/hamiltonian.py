@@ -110,4 +110,4 @@ def local_term(reservoir: Reservoir, term: Term) -> tuple[tuple[int, ...], Array
         string = reservoir.paulis[term[0]]
         return string.sites, string.matrix()
     parameters = reservoir.couplings.item(term), reservoir.pair_interactions.item(term)
-    return term, pair_hamiltonian(reservoir.levels or 0, *parameters)
+    return term, pair_hamiltonian(reservoir.site_levels or 0, *parameters)

@@ -15,7 +15,7 @@ from qrecall.reservoirs import checks, observables
 from qrecall.reservoirs.arrays import Array, frozen
 from qrecall.reservoirs.channels import Channel, Measurement
 from qrecall.reservoirs.couplings import Topology, draw_couplings
-from qrecall.reservoirs.observables import Observables, ObservableSet
+from qrecall.reservoirs.observables import Observables, ObservableSet, Own
 from qrecall.reservoirs.paulis import FixedStep, PauliSum, ising_sum
 from qrecall.reservoirs.seeds import Seed
 
@@ -72,25 +72,19 @@ class Reservoir:
         checks.choice("statistics", self.statistics, get_args(Statistics))
         couplings = frozen(checks.hermitian("couplings", self.couplings))
         excitation = checks.integer("excitation", self.excitation, 1)
-        levels = _checked_levels(self.statistics, self.levels, excitation)
+        vars(self).update(levels=_checked_levels(self.statistics, self.levels, excitation))
         if not isinstance(self.hamiltonian, str | tuple | FixedStep):
             raise TypeError(
                 'hamiltonian must be "hopping" or "ising": for your own, use custom_reservoir'
             )
-        usual = "hopping" if self.hamiltonian == "hopping" else ("occupations", "correlations")
+        # Defaults stay as they were asked for, so that a changed copy resolves its own.
+        if not (isinstance(self.observables, tuple) and not self.observables):
+            shape = self.statistics, len(couplings), self.site_levels
+            vars(self).update(observables=observables.normalize(self.observables, *shape))
         vars(self).update(
             couplings=couplings,
             dt=checks.positive("dt", self.dt),
             excitation=excitation,
-            levels=levels,
-            observables=observables.normalize(
-                usual
-                if isinstance(self.observables, tuple) and not self.observables
-                else self.observables,
-                self.statistics,
-                len(couplings),
-                levels,
-            ),
             input_sites=checks.integer("input_sites", self.input_sites, 1),
             loss=checks.real("loss", self.loss, 0),
             dephasing=checks.real("dephasing", self.dephasing, 0),
@@ -126,7 +120,7 @@ class Reservoir:
             raise ValueError(
                 f"kerr needs two particles on a site, so bosons; got {self.statistics}s"
             )
-        if self.is_interacting and self.levels is None:
+        if self.is_interacting and self.site_levels is None:
             raise ValueError("the moments of interacting bosons do not close: pass levels")
 
     def _check_hamiltonian(self) -> None:
@@ -138,7 +132,24 @@ class Reservoir:
             raise ValueError(
                 "a Hamiltonian other than hopping takes qubits, real couplings and no interaction"
             )
-        if isinstance(self.hamiltonian, FixedStep) and self.virtual_nodes > 1:
+        if self.hamiltonian != "ising":
+            self._check_custom()
+
+    def _check_custom(self) -> None:
+        """Refuses what its own Hamiltonian or circuit would ignore."""
+        advice = ": build another with custom_reservoir"
+        rule = "be zero where a Hamiltonian or circuit of your own takes their place"
+        checks.every("couplings", self.couplings, self.couplings == 0, rule, advice)
+        if not isinstance(self.hamiltonian, FixedStep):
+            needed = 1 + max((max(string.sites) for string in self.paulis), default=0)
+            if needed > self.sites:
+                raise ValueError(f"the Hamiltonian needs {needed} sites; got {self.sites}{advice}")
+            return
+        if (qubits := self.hamiltonian.circuit.num_qubits) != self.sites:
+            raise ValueError(f"the circuit has {qubits} sites; got {self.sites}{advice}")
+        if self.dt != Reservoir.dt:
+            raise ValueError(f"a circuit is the whole step, so it takes no dt; got {self.dt:g}")
+        if self.virtual_nodes > 1:
             raise ValueError(
                 "a circuit has no times within it to read at; got "
                 f"virtual_nodes={self.virtual_nodes}: pass its Hamiltonian instead"
@@ -153,7 +164,7 @@ class Reservoir:
                 "a measured reservoir is read once a step, when it is measured; got "
                 f"virtual_nodes={self.virtual_nodes}"
             )
-        if self.levels is None and measurement.strength < 1:
+        if self.site_levels is None and measurement.strength < 1:
             raise ValueError("a weak measurement acts on a site's qubits, so it needs levels")
 
     @property
@@ -223,9 +234,20 @@ class Reservoir:
         """The number of sites, N."""
         return len(self.couplings)
 
+    @property
+    def site_levels(self) -> int | None:
+        """The states on a site: 2 for qubits and fermions, and `levels` for bosons."""
+        return self.levels if self.statistics == "boson" else 2
+
+    @property
+    def observable_parts(self) -> tuple[str | Own, ...]:
+        """`observables`, or the Hamiltonian's usual ones."""
+        usual = ("hopping",) if self.hamiltonian == "hopping" else ("occupations", "correlations")
+        return tuple(self.observables) or usual
+
     @cached_property
     def observable_set(self) -> ObservableSet:
-        return observables.resolve(tuple(self.observables), self.sites, self.levels)
+        return observables.resolve(self.observable_parts, self.sites, self.site_levels)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -251,7 +273,7 @@ def _checked_levels(statistics: str, levels: int | None, excitation: int) -> int
                 f"a {statistics} has levels=2 and excitation=1; got levels={levels}, "
                 f'excitation={excitation}: use "boson" for more levels'
             )
-        return 2
+        return levels
     if levels is not None and excitation >= levels:
         raise ValueError(
             f"excitation must be below levels, which counts the states 0 to {levels - 1}; got "

@@ -68,10 +68,10 @@ def _normal_order(word: Word) -> Counter[tuple[_Sites, _Sites]]:
 
 def space_of(reservoir: Reservoir) -> FockSpace:
     """The basis that the reservoir's state, or its moments, are held in."""
-    if reservoir.levels is not None:
+    if reservoir.site_levels is not None:
         return shared(
             FockSpace(
-                reservoir.statistics, reservoir.sites, reservoir.levels, reservoir.input_sites
+                reservoir.statistics, reservoir.sites, reservoir.site_levels, reservoir.input_sites
             )
         )
     order = max(

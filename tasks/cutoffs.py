@@ -35,7 +35,7 @@ def level_populations(
     """
     watched = changed(model, observables="populations")
     realizations, features, lengths = after_washout(watched, method, washout, steps, seed, workers)
-    levels = realizations.template.levels or 0
+    levels = realizations.template.site_levels or 0
 
     def task(batch: Batch) -> Floats:
         return features(batch).reshape(len(batch.members), -1, levels).mean(axis=1)

@@ -175,13 +175,15 @@ class Realizations:
 
     def _settings(self) -> dict[str, Any]:
         model = self.template
-        named = [part if isinstance(part, str) else ", ".join(part) for part in model.observables]
+        named = [
+            part if isinstance(part, str) else ", ".join(part) for part in model.observable_parts
+        ]
         settings = {
             "statistics": model.statistics,
             "sites": model.sites,
             "dt": model.dt,
             "excitation": model.excitation,
-            "levels": model.levels or "uncut",
+            "levels": model.site_levels or "uncut",
             "observables": ", ".join(named),
             "virtual_nodes": model.virtual_nodes,
             "method": repr(self.method),

@@ -18,7 +18,7 @@ def ladders(statistics, sites, levels):
 
 
 def ladders_of(reservoir):
-    return ladders(reservoir.statistics, reservoir.sites, reservoir.levels)
+    return ladders(reservoir.statistics, reservoir.sites, reservoir.site_levels)
 
 
 def hamiltonian(reservoir):
@@ -54,7 +54,7 @@ def run(reservoir, inputs, *, observables=None, initial=None, segment=None, chan
 
     `segment` evolves from one virtual node to the next; `channels` are Kraus sets that end a step.
     """
-    a, levels = ladders_of(reservoir), reservoir.levels
+    a, levels = ladders_of(reservoir), reservoir.site_levels
     if observables is None:
         pairs = combinations_with_replacement(range(reservoir.sites), 2)
         observables = [a[i].T @ a[j] for i, j in pairs]

@@ -165,7 +165,7 @@ def test_several_inputs_without_a_cutoff_under_noise_and_on_a_device():
 )
 def test_loss_and_dephasing_are_their_lindblad_channels(options, method, inputs):
     reservoir = qr.Reservoir.random(**options, seed=3, phases=True, loss=0.03, dephasing=0.02)
-    if reservoir.levels == 5 and isinstance(method, qr.Aer):
+    if reservoir.site_levels == 5 and isinstance(method, qr.Aer):
         reservoir = qr.Reservoir.random("boson", 2, levels=3, seed=3, loss=0.03, dephasing=0.02)
     channels = []
     for a in map(qutip.Qobj, oracles.ladders_of(reservoir)):

@@ -30,7 +30,7 @@ class Trunk(NamedTuple):
 
 def remembered_window(reservoir: Reservoir) -> int:
     """The newest inputs, back to the last one that a linear readout still recalls."""
-    if (reservoir.levels or 0) ** reservoir.sites > LARGEST_MEASURED:
+    if (reservoir.site_levels or 0) ** reservoir.sites > LARGEST_MEASURED:
         raise ValueError(
             f"the memory of more than {LARGEST_MEASURED} states takes too long to measure: pass "
             "window, for example window=8"
@@ -49,7 +49,7 @@ def window_error(
     """How far restarts take the features from those of one long run: RMS, over a few steps."""
     if window >= len(inputs):
         return 0.0
-    if (reservoir.levels or 0) ** reservoir.sites > LARGEST_MEASURED:
+    if (reservoir.site_levels or 0) ** reservoir.sites > LARGEST_MEASURED:
         return None
     whole = simulate(reservoir, inputs[: window + 100], initial=start).features
     ends = np.unique(np.linspace(window + 1, len(whole), 10).astype(int))

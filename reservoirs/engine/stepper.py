@@ -39,8 +39,10 @@ _NO_ENDING: _Ending = np.empty(0), 0.0
 
 def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
     """An upper estimate of the engine's bytes. Raises if they do not fit."""
-    what = f"{method} on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.levels}"
-    if reservoir.levels is None:
+    what = (
+        f"{method} on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.site_levels}"
+    )
+    if reservoir.site_levels is None:
         advice = "use fewer sites, or observables of lower order"
     elif reservoir.statistics == "boson":
         advice = "use fewer sites or levels, or levels=None, which needs only moments"

@@ -30,7 +30,10 @@ def measured(statistics, strength, sites=3, **options):
 )
 def test_exact_averages_follow_the_kraus_operators(options, strength, method, inputs):
     reservoir = measured(strength=strength, **options)
-    width, states = reservoir.levels.bit_length() - 1, np.arange(reservoir.levels**reservoir.sites)
+    width, states = (
+        reservoir.site_levels.bit_length() - 1,
+        np.arange(reservoir.site_levels**reservoir.sites),
+    )
     signs = [
         1 - 2 * (states >> site * width + bit & 1)
         for site in (0, reservoir.sites - 1)

@@ -33,7 +33,7 @@ def reservoirs(draw):
 
 @given(reservoirs(), st.lists(st.floats(0, 1), min_size=1, max_size=12), st.booleans())
 def test_matches_the_dense_oracle(reservoir, inputs, from_vacuum):
-    size = reservoir.levels**reservoir.sites
+    size = reservoir.site_levels**reservoir.sites
     initial = None if from_vacuum else oracles.random_density_matrix(size, 1)
     run = qr.simulate(reservoir, inputs, initial=initial)
     expected, rho = oracles.run(reservoir, inputs, initial=initial)
