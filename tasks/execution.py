@@ -29,7 +29,7 @@ class Store:
             self._folder.mkdir(parents=True, exist_ok=True)
             if any(not path.name.startswith(".") for path in self._folder.iterdir()):
                 raise FileExistsError(f"{folder} holds other files: name a new folder as the store")
-            write_json(manifest, FORMAT_VERSION, {"settings": wanted}, indent=1)
+            write_json(manifest, FORMAT_VERSION, {"settings": wanted}, False, indent=1)
         stored = read_json(manifest, FORMAT_VERSION, lambda contents: contents["settings"])
         for name in sorted(wanted.keys() | stored.keys()):
             if (old := stored.get(name)) != wanted.get(name):

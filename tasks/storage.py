@@ -15,7 +15,7 @@ RESULT_SUFFIXES = (".nc", ".csv")
 Results = xr.DataArray | xr.Dataset
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, overwrite: bool = False) -> None:
     """With an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def as_text(cell: object) -> object:
@@ -25,7 +25,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "datetime", "datetimetz"]):
         safe[name] = table[name].map({cell: as_text(cell) for cell in table[name].unique()})
-    with replacing(path) as scratch:
+    with replacing(path, overwrite) as scratch:
         safe.rename(columns=as_text).to_csv(scratch, index=False)
 
 
@@ -62,12 +62,12 @@ def save_results(results: Results, path: PathLike, *, overwrite: bool = False) -
     else:
         dataset = results
     if path.suffix.lower() == ".nc":
-        with replacing(path) as scratch:
+        with replacing(path, overwrite) as scratch:
             dataset.assign_attrs(stamp(FORMAT_VERSION)).to_netcdf(scratch, engine="scipy")
         return
     table = (dataset if dataset.dims else dataset.expand_dims("row")).to_dataframe().reset_index()
     settings = {name: value for name, value in results.attrs.items() if name not in table}
-    write_csv(table.assign(**{**settings, **stamp(FORMAT_VERSION)}), path)
+    write_csv(table.assign(**{**settings, **stamp(FORMAT_VERSION)}), path, overwrite)
 
 
 def load_results(path: PathLike) -> Results:

@@ -162,7 +162,7 @@ class Experiment:
             checked_format(export)
             gates = sum(len(circuit) * len(angles) for circuit, angles, _ in self.pubs)
             require_gates(gates, "export fewer inputs, or run pubs, which hold each circuit once")
-        with replacing(folder) as scratch:
+        with replacing(folder, overwrite=False) as scratch:
             scratch.mkdir()
             write_plan(self._plan, scratch / _PLAN)
             with (scratch / _CIRCUITS).open("wb") as file:

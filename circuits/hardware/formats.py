@@ -96,8 +96,8 @@ def export_circuit(
     chosen = format or ("qasm3" if ending == "qasm" else ending)
     checked_format(chosen)
     if not chosen.startswith(ending):
-        raise ValueError(f"a {chosen} file must end in {SUFFIXES[chosen]}; got {path}")
-    with replacing(path) as scratch:
+        raise ValueError(f"a {chosen} file must end in {SUFFIXES[chosen]}; got {path.name}")
+    with replacing(path, overwrite) as scratch:
         write_circuit(circuit, scratch, chosen)  # type: ignore[arg-type]
 
 
@@ -125,7 +125,7 @@ def draw_circuit(
             shown.append(gate)
     if file is None:
         return shown.draw("mpl", idle_wires=False)
-    with replacing(file) as scratch:
+    with replacing(file, overwrite) as scratch:
         if file.suffix.lower() == ".txt":
             scratch.write_text(
                 str(shown.draw("text", idle_wires=False, fold=120)), encoding="utf-8"

@@ -31,7 +31,7 @@ def write_plan(plan: Plan, path: Path) -> None:
         "pubs": [pub._asdict() for pub in plan.pubs],
         "report": plan.report._asdict(),
     }
-    write_json(path, FORMAT_VERSION, stored, default=lambda array: array.tolist())
+    write_json(path, FORMAT_VERSION, stored, overwrite=False, default=lambda array: array.tolist())
 
 
 def read_plan(path: Path) -> Plan:

@@ -164,7 +164,7 @@ def save_model(model: ReservoirEstimator, path: PathLike, *, overwrite: bool = F
     checks.instance("model", model, ReservoirEstimator, "one of qrecall's estimators")
     check_is_fitted(model)
     path = checked_output(path, (".json",), overwrite)
-    write_json(path, FORMAT_VERSION, {"model": _encode(model)})
+    write_json(path, FORMAT_VERSION, {"model": _encode(model)}, overwrite)
 
 
 def load_model(path: PathLike) -> Any:

@@ -9,7 +9,7 @@ import typer
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
-from qrecall.cli.output import checked_new, unused_path
+from qrecall.cli.output import checked_new, unused_path, writing
 
 
 def decode(
@@ -28,6 +28,7 @@ def decode(
     from qrecall.tasks.storage import RESULT_SUFFIXES
     from qrecall.tasks.tables import read_text
 
+    overwrite = overwrite and out is not None
     out = checked_new(out or unused_path("features", ".csv"), RESULT_SUFFIXES, overwrite, [counts])
     job = qr.Experiment.load(folder)
     try:
@@ -36,6 +37,6 @@ def decode(
         raise ValueError(f"{counts} must be JSON that holds counts: {error}") from None
     coords = {"step": np.arange(len(features)), "feature": list(job.names)}
     variables = {"value": (list(coords), features), "standard_error": (list(coords), errors)}
-    qr.save_results(xr.Dataset(variables, coords), out, overwrite=True)
     print(f"{len(features)} steps of {len(job.names)} features, errors up to {errors.max():.2g}")
-    print(f"Results: {out}")
+    with writing("Results", out, overwrite) as scratch:
+        qr.save_results(xr.Dataset(variables, coords), scratch)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import StatisticsName, SynthesisName, option
-from qrecall.cli.output import checked_new, unused_path
+from qrecall.cli.output import checked_new, unused_path, writing
 
 _NETWORK = "Potts network, instead of a reservoir"
 
@@ -106,7 +106,8 @@ def export(
     default = SynthesisName.trotter if pattern or order or steps else SynthesisName.compact
     how = options.synthesis_from(synthesis or default, order, steps, tolerance)
     if device:
-        out = checked_folder(out or unused_path("experiment", ""))
+        out = out or unused_path("experiment", "")
+        checked_folder(out)
         job = qr.Experiment(
             model,
             fed,
@@ -119,9 +120,10 @@ def export(
         )
         if draw:
             formats.require_drawable(job.pubs[0][0])
-        job.save(out, export=chosen or "qasm3")
         circuit = job.pubs[0][0]
-        print(f"{job.report}\nExperiment: {out}")
+        with writing("Experiment", out, overwrite=False) as scratch:
+            job.save(scratch, export=chosen or "qasm3")
+            print(job.report)
     else:
         options.refuse_unused("without --device", window=window, shots=shots, calibrate=calibrate)
         if when and len(when) > 1:
@@ -131,14 +133,15 @@ def export(
         circuit = qr.to_circuit(model, fed, how, time=when[0] if when else None)
         if draw:
             formats.require_drawable(circuit)
-        qr.export_circuit(circuit, out, chosen, overwrite=True)
-        print(
-            f"{circuit.num_qubits} qubits, {two_qubit_gates(circuit):,} gates on two or more, "
-            f"error {circuit.metadata['error']:.1e}\nCircuit: {out}"
-        )
+        with writing("Circuit", out, overwrite) as scratch:
+            qr.export_circuit(circuit, scratch, chosen)
+            print(
+                f"{circuit.num_qubits} qubits, {two_qubit_gates(circuit):,} gates on two or more, "
+                f"error {circuit.metadata['error']:.1e}"
+            )
     if draw:
-        qr.draw_circuit(circuit, draw, overwrite=True)
-        print(f"Drawing: {draw}")
+        with writing("Drawing", draw, overwrite) as scratch:
+            qr.draw_circuit(circuit, scratch)
 
 
 def _network(

@@ -8,7 +8,7 @@ import typer
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
-from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, unused_path
+from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, unused_path, writing
 
 
 def forecast(
@@ -44,7 +44,6 @@ def forecast(
     model = qr.ReservoirForecaster(horizon=horizon, season=season).set_params(reservoir__seed=seed)
     with progress_bar("Fitting", 1) as advance:
         ahead = model.fit(series, progress=advance).forecast(level)
-    write_csv(ahead.reset_index(names="time" if ahead.index.name in ahead else None), out)
     print(
         f"{series.count():,} values of {series.name}, from {series.index[0]} to {series.index[-1]}"
     )
@@ -60,6 +59,7 @@ def forecast(
         ("model", "RMS error"),
         ((name, f"{error:.4g}") for name, error in errors.items()),
     )
-    print(f"Forecast: {out}")
+    with writing("Forecast", out, overwrite) as scratch:
+        write_csv(ahead.reset_index(names="time" if ahead.index.name in ahead else None), scratch)
     with outputs.figure((8, 4)) as figure:
         qr.plot_forecast(series, ahead, figure.subplots())

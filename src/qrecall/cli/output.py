@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, wraps
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+
+from qrecall.reservoirs.files import NameTakenError, checked_output, numbered, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from qrecall.tasks.storage import Results
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+_displaced: list[NameTakenError] = []
+"""The command finishes its other files first, and then fails if the user had named one of these."""
 
 
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,8 +29,12 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*args: Any, **options: Any) -> None:
+        _displaced.clear()
         try:
             command(*args, **options)
+            for taken in _displaced:
+                if taken.wanted in options.values():
+                    raise taken
         except (ValueError, OSError, ModuleNotFoundError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(2) from None
@@ -61,15 +68,12 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def unused_path(stem: str, suffix: str) -> Path:
     """A name in the current folder that replaces nothing."""
-    names = (f"{stem}-{n}{suffix}" if n > 1 else stem + suffix for n in count(1))
-    return next(path for path in map(Path, names) if not path.exists())
+    return next(path for path in numbered(Path(stem + suffix)) if not os.path.lexists(path))
 
 
 def checked_new(
     path: Path, suffixes: Sequence[str], overwrite: bool, inputs: Sequence[Path | None] = ()
 ) -> Path:
-    from qrecall.reservoirs.files import checked_output
-
     for source in inputs if path.exists() else ():
         if source and os.path.exists(source) and path.samefile(source):
             raise ValueError(f"{source} is an input, and is never overwritten: name a new file")
@@ -77,6 +81,18 @@ def checked_new(
         return checked_output(path, suffixes, overwrite)
     except FileExistsError as error:
         raise FileExistsError(f"{error} with --overwrite") from None
+
+
+@contextmanager
+def writing(label: str, path: Path, overwrite: bool) -> Iterator[Path]:
+    """A scratch path that becomes `path`, or the next free name if that was taken meanwhile."""
+    try:
+        with replacing(path, overwrite) as scratch:
+            yield scratch
+    except NameTakenError as error:
+        _displaced.append(error)
+        path = error.kept
+    typer.echo(f"{label}: {path}")
 
 
 class Outputs:
@@ -96,22 +112,20 @@ class Outputs:
             plot or unused_path(stem, ".png"), FIGURE_SUFFIXES, overwrite, inputs
         )
         self.out = checked_new(out, RESULT_SUFFIXES, overwrite, inputs) if out else None
+        self._overwrite, self._overwrite_plot = overwrite, overwrite and plot is not None
 
     @contextmanager
     def figure(self, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Figure]:
         from matplotlib.figure import Figure
 
-        from qrecall.reservoirs.files import replacing
-
         figure = Figure(size, layout="constrained")
         yield figure
-        with replacing(self.plot) as scratch:
+        with writing("Plot", self.plot, self._overwrite_plot) as scratch:
             figure.savefig(scratch, dpi=150)
-        typer.echo(f"Plot: {self.plot}")
 
     def save(self, results: Results) -> None:
         from qrecall.tasks.storage import save_results
 
         if self.out:
-            save_results(results, self.out, overwrite=True)
-            typer.echo(f"Results: {self.out}")
+            with writing("Results", self.out, self._overwrite) as scratch:
+                save_results(results, scratch)
