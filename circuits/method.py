@@ -14,8 +14,8 @@ from scipy import sparse
 from qrecall.circuits.between import qubit_count
 from qrecall.circuits.blocks import Blocks
 from qrecall.circuits.fusion import unitary_of
-from qrecall.circuits.hardware.device import checked_backend
-from qrecall.circuits.hardware.noise import Noise, averaged
+from qrecall.circuits.hardware.device import calibration, checked_backend
+from qrecall.circuits.hardware.noise import Noise, averaged, given_noise
 from qrecall.circuits.step import Synthesis, checked_synthesis
 from qrecall.circuits.trotter import Trotter
 from qrecall.reservoirs import checks
@@ -56,14 +56,21 @@ class CircuitMethod:
         return self.backend is not None or self.noise_model is not None
 
     @cached_property
-    def _noises(self) -> dict[int, Noise]:
+    def _noises(self) -> dict[int, tuple[Any, Noise]]:
         return {}
 
     def noise(self, qubits: int) -> Noise | None:
         """The noise on this many qubits. Placed once, for every reservoir that the method runs."""
-        if self.is_noisy and qubits not in self._noises:
-            self._noises[qubits] = Noise(qubits, self.backend, self.noise_model, self.qubits)
-        return self._noises.get(qubits)
+        if not self.is_noisy:
+            return None
+        # A simulator's noise can be set anew, and a device's calibration refreshed, between runs.
+        source = self.backend and (given_noise(self.backend), calibration(self.backend.target))
+        if qubits not in self._noises or not _is_same(self._noises[qubits][0], source):
+            self._noises[qubits] = (
+                source,
+                Noise(qubits, self.backend, self.noise_model, self.qubits),
+            )
+        return self._noises[qubits][1]
 
 
 class Simulated:
@@ -106,6 +113,10 @@ class Simulated:
         kept = decoded.trace().real
         self.details["leakage"] = max(0.0, float(encoded.trace().real - kept))
         return State.from_matrix(self._space, decoded / kept, encoded)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    return old is new or (old[0] is new[0] and old[1] == new[1])
 
 
 def _unread(circuit: QuantumCircuit) -> QuantumCircuit:

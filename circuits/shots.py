@@ -162,4 +162,4 @@ class _SampledStepper:
         return self._inner.state(index)
 
     def details(self, index: int) -> Mapping[str, Any]:
-        return self._inner.details(index)
+        return {**self._inner.details(index), "shots": self._shots}

@@ -21,6 +21,7 @@ from qrecall.reservoirs.seeds import Seed
 
 Statistics = Literal["qubit", "fermion", "boson"]
 MOST_INPUT_SITES = 4
+LARGEST_PHASE = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,12 @@ class Reservoir:
         self._check_hamiltonian()
         if self.measurement is not None:
             self._check_measurement(self.measurement)
+        if self.largest_phase > LARGEST_PHASE:
+            raise ValueError(
+                f"dt times the largest energy must be at most {LARGEST_PHASE:g}, past which double "
+                f"precision loses the phases; got {self.largest_phase:.3g} for dt={self.dt:g}: "
+                "pass a shorter dt or smaller couplings"
+            )
 
     def _check_interactions(self) -> None:
         pairs = checks.real_array("interaction", self.interaction)
@@ -181,6 +188,17 @@ class Reservoir:
     @cached_property
     def is_interacting(self) -> bool:
         return bool(np.any(self.interaction) or np.any(self.kerr))
+
+    @property
+    def largest_phase(self) -> float:
+        """dt times an estimate of the largest energy. A step's rounding error grows with it."""
+        held = (self.site_levels or 2) - 1
+        energy = held * abs(self.couplings).sum().item()
+        if self.is_interacting:
+            energy += held**2 * (abs(self.pair_interactions).sum() + np.abs(self.kerr).sum())
+        if isinstance(self.hamiltonian, tuple):
+            energy += sum(abs(string.weight) for string in self.hamiltonian)
+        return self.dt * energy
 
     @property
     def is_free_fermion(self) -> bool:

@@ -41,6 +41,20 @@ class Operator:
         """The fewest sites that the operator fits on."""
         return 1 + max((factor.site for word, _ in self.terms for factor in word), default=-1)
 
+    def __repr__(self) -> str:
+        """The expression that builds it."""
+        names = {
+            "raise": "raising({0})",
+            "lower": "lowering({0})",
+            "project": "projector({0}, {1})",
+        }
+        products = (
+            [repr(weight if weight.imag else weight.real)]
+            + [names[kind].format(site, level) for site, kind, level in word]
+            for word, weight in self.terms
+        )
+        return " + ".join(map(" * ".join, products)) or "0"
+
     def __add__(self, other: Operator | complex) -> Operator:
         return _collect(self.terms + _as_operator(other).terms)
 

@@ -63,7 +63,7 @@ class FixedStep:
     """A circuit as the whole evolution of a step."""
 
     circuit: Any = field(repr=False)
-    unitary: Any = field(repr=False)
+    unitary: Any = field(repr=False, compare=False)
     """Gives its matrix when called, which only the native engines do."""
 
     def matrix(self) -> Complexes:

@@ -2,28 +2,52 @@
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.arrays import Array, Floats
 
 ROUNDING = 1e-12
 """Directions in which features vary less than this hold only rounding errors."""
 
 
-def whitening(centred: Floats, scale: Floats) -> Floats:
-    """B for which centred · B has orthonormal columns, or zero ones where only rounding is left.
+def directions(centred: Floats) -> tuple[Floats, Floats]:
+    """The singular values of [..., step, feature], falling, and their directions as rows.
 
     One Gram matrix would square the condition number. A second, of the roughly whitened features,
     restores the accuracy of a QR decomposition at a fraction of its cost.
     """
-    steps, count = centred.shape[-2:]
+    count = centred.shape[-1]
     values, vectors = np.linalg.eigh(centred.mT @ centred)
     roots = np.sqrt(values.clip(0) + 1e-15 * count * values[..., -1:] + 1e-300)[..., None, :]
     rough = centred @ (vectors / roots)
     values, turn = np.linalg.eigh(rough.mT @ rough)
-    triangle = np.sqrt(values.clip(0))[..., None] * turn.mT @ (vectors * roots).mT
-    _, singular, right = np.linalg.svd(triangle)
-    floor = ROUNDING * np.maximum(np.maximum(scale, 1) * np.sqrt(steps), singular[..., :1])
-    inverse = np.divide(1, singular, out=np.zeros_like(singular), where=singular > floor)
-    return right.mT * inverse[..., None, :]
+    return _svd(np.sqrt(values.clip(0))[..., None] * turn.mT @ (vectors * roots).mT)
+
+
+def _svd(matrices: Floats) -> tuple[Floats, Floats]:
+    try:
+        return np.linalg.svd(matrices)[1:]
+    except np.linalg.LinAlgError:
+        if matrices.ndim > 2:
+            # One at a time, so that no result depends on the others in its batch.
+            singular, right = zip(*map(_svd, matrices), strict=True)
+            return np.array(singular), np.array(right)
+        from scipy.linalg import svd
+
+        # LAPACK's divide and conquer can fail on many zero singular values. QR iteration does not.
+        return svd(matrices, lapack_driver="gesvd")[1:]
+
+
+def above_rounding(singular: Floats, scale: Floats, steps: int) -> Array:
+    """Which of these singular values are real, for features whose means reach `scale`."""
+    return singular > ROUNDING * np.maximum(
+        np.maximum(scale, 1) * np.sqrt(steps), singular[..., :1]
+    )
+
+
+def whitening(centred: Floats, scale: Floats) -> Floats:
+    """B for which centred · B has orthonormal columns, or zero ones where only rounding is left."""
+    singular, right = directions(centred)
+    real = above_rounding(singular, scale, centred.shape[-2])
+    return right.mT * np.divide(1, singular, out=np.zeros_like(singular), where=real)[..., None, :]
 
 
 def _means(values: Floats) -> Floats:

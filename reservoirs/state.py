@@ -38,7 +38,7 @@ class State:
 
     space: FockSpace
     reduced: Complexes = field(repr=False)
-    _whole: Callable[[], Complexes] = field(repr=False)
+    _whole: Callable[[], Complexes] = field(repr=False, compare=False)
     encoded: Complexes | None = field(default=None, repr=False)
 
     @classmethod

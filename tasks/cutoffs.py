@@ -80,7 +80,7 @@ def cutoff_error(
         squares = (cut.reset_coords(drop=True) - uncut.reset_coords(drop=True)) ** 2
         errors.append(squares.mean(list(shape)) ** 0.5)
     result = xr.concat(errors, xr.DataArray(cutoffs, dims="levels"))
-    return result.drop_attrs().assign_attrs({k: v for k, v in uncut.attrs.items() if k != "levels"})
+    return result.drop_attrs().assign_attrs({k: v for k, v in cut.attrs.items() if k != "levels"})
 
 
 def advise_cutoff(model: Model, tolerance: float = 0.01, **options: Any) -> int:

@@ -1,81 +1,72 @@
-"""Settings as plain data, to record beside results and to tell whether two jobs are the same."""
+"""Settings as plain data, to record beside results."""
 
 import dataclasses
 import hashlib
-import inspect
+import json
+import os
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
-from types import CodeType
 from typing import Any
 
 import numpy as np
 
-_MOST_LISTED = 100
+from qrecall.reservoirs.operators import Operator
+from qrecall.tasks.ensemble import Ensemble
+
+MOST_LISTED = 2**16
 
 
-def describe(value: Any) -> Any:
-    """What JSON can hold. Defaults are left out, so a later release's new option is no change."""
+def describe(value: Any, most_listed: int = MOST_LISTED) -> Any:
+    """What JSON can hold. A larger array gives its digest, and code or other objects a name."""
+    inner = partial(describe, most_listed=most_listed)
+    if isinstance(value, np.ndarray | np.generic):
+        if value.size > most_listed:
+            return f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+        return inner(value.tolist())
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, np.ndarray | np.generic):
-        if value.size > _MOST_LISTED:
-            return f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
-        return describe(value.tolist())
     if isinstance(value, complex):
         return repr(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, Mapping):
-        return {str(key): describe(item) for key, item in value.items()}
+        return {str(key): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [describe(item) for item in value]
+        return [inner(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(inner, value), key=repr)
+    if isinstance(value, Operator):
+        return repr(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {"type": type(value).__name__, **changed_fields(value)}
+        return {"type": type(value).__name__, **_changed_fields(value, most_listed)}
     if isinstance(value, partial):
-        return describe([value.func, value.args, value.keywords])
-    if inspect.isfunction(value):
-        return _function(value)
-    # Only now, since Qiskit is slow to load and most jobs hold nothing of it.
-    from qrecall.circuits.description import describe_qiskit
+        return inner([value.func, value.args, value.keywords])
+    if any(kind.__module__.startswith("qiskit") for kind in type(value).__mro__):
+        from qrecall.circuits.description import describe_qiskit
 
-    if (described := describe_qiskit(value)) is not None:
-        return describe(described)
-    raise TypeError(f"a {type(value).__name__} cannot be recorded as a setting; got {value!r}")
+        return inner(describe_qiskit(value))
+    return getattr(value, "__qualname__", None) or f"a {type(value).__name__}"
 
 
-def changed_fields(instance: Any) -> dict[str, Any]:
+def _changed_fields(instance: Any, most_listed: int) -> dict[str, Any]:
     found = {}
-    for field in dataclasses.fields(instance):
-        value = describe(getattr(instance, field.name))
+    for field in (field for field in dataclasses.fields(instance) if field.compare):
+        value = describe(getattr(instance, field.name, None), most_listed)
         if field.default is dataclasses.MISSING or value != describe(field.default):
             found[field.name] = value
+    if isinstance(instance, Ensemble) and instance.indices[0]:
+        found["first_realization"] = instance.indices[0]
     return found
 
 
-def _function(function: Any, seen: frozenset[Any] = frozenset()) -> Any:
-    if function.__module__.startswith("qrecall.") or function in seen:
-        return function.__name__
-    # A user's own function can change while its name stays, and so can what it refers to.
-    codes = [function.__code__]
-    for code in codes:
-        codes += filter(inspect.iscode, code.co_consts)
-    parts = [
-        (
-            code.co_code,
-            code.co_names,
-            [c for c in code.co_consts if not isinstance(c, CodeType | frozenset)],
-        )
-        for code in codes
-    ]
-    used = {}
-    for name in sorted(
-        {name for code in codes for name in code.co_names} & function.__globals__.keys()
-    ):
-        value = function.__globals__[name]
-        if inspect.isfunction(value) and value.__module__ == function.__module__:
-            used[name] = _function(value, seen | {function})
-        elif not callable(value):
-            with suppress(TypeError):
-                used[name] = describe(value)
-    captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    fixed = describe([captured, function.__defaults__, function.__kwdefaults__])
-    return [function.__qualname__, hashlib.sha256(repr(parts).encode()).hexdigest(), used, fixed]
+def as_attributes(**settings: Any) -> dict[str, int | float | str]:
+    """For a result: numbers and text as they are, anything else as JSON, and None left out."""
+    described = {name: describe(value) for name, value in settings.items() if value is not None}
+    return {
+        name: value + 0
+        if isinstance(value, int | float)
+        else value
+        if isinstance(value, str)
+        else json.dumps(value)
+        for name, value in described.items()
+    }

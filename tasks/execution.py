@@ -1,95 +1,87 @@
 """Runs independent units of work on local cores or a Dask cluster, and stores them as they end."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from joblib.externals.loky import get_reusable_executor
-
 from qrecall.reservoirs.extras import needing_extra
-from qrecall.reservoirs.files import PathLike, read_json, write_json
+from qrecall.reservoirs.parallel import as_finished
 from qrecall.reservoirs.resources import single_threaded_blas
-from qrecall.tasks.description import describe
-from qrecall.tasks.storage import Results, load_results, save_results
+from qrecall.tasks.storage import Results
+from qrecall.tasks.stores.store import Store, watched
 
-FORMAT_VERSION = 1
-
-
-class Store:
-    """A folder with a job's settings, and one netCDF file for each finished unit."""
-
-    def __init__(self, folder: PathLike, settings: dict[str, Any]) -> None:
-        self._folder, wanted = Path(folder), json.loads(json.dumps(describe(settings)))
-        manifest = self._folder / "sweep.json"
-        if not manifest.exists():
-            self._folder.mkdir(parents=True, exist_ok=True)
-            if any(not path.name.startswith(".") for path in self._folder.iterdir()):
-                raise FileExistsError(f"{folder} holds other files: name a new folder as the store")
-            write_json(manifest, FORMAT_VERSION, {"settings": wanted}, False, indent=1)
-        stored = read_json(manifest, FORMAT_VERSION, lambda contents: contents["settings"])
-        for name in sorted(wanted.keys() | stored.keys()):
-            if (old := stored.get(name)) != wanted.get(name):
-                raise ValueError(
-                    f"{folder} was made with other settings: its {name} is {old!r:.200}; got "
-                    f"{wanted.get(name)!r:.200}. Name a new folder as the store"
-                )
-
-    def path(self, unit: int) -> Path:
-        return self._folder / f"unit-{unit:06}.nc"
+Unit = Callable[[], Results]
 
 
 def run_units(
-    units: Sequence[Callable[[], Results]],
-    store: Store | None,
-    client: Any,
-    workers: int,
-    in_threads: bool,
+    units: Sequence[Unit], store: Store | None, client: Any, workers: int, in_threads: bool
 ) -> Iterator[tuple[int, Results]]:
     """Each unit's index and result, stored ones first and the others as they finish."""
-    waiting = []
-    for index in range(len(units)):
-        if store and store.path(index).exists():
-            yield index, load_results(store.path(index))
-        else:
-            waiting.append(index)
-    if not waiting:
-        return
     with ExitStack() as stack:
         stack.enter_context(single_threaded_blas())
-        executor, width = _executor(stack, client, workers, in_threads)
-        queue, running = iter(waiting), dict[Future[Results], int]()
-        stack.callback(lambda: [future.cancel() for future in running])
-        while True:
-            # A few at a time, so that memory does not grow with the job.
-            running |= {
-                executor.submit(units[k]): k for k in islice(queue, 2 * width - len(running))
-            }
-            if not running:
-                return
-            done = wait(running, return_when=FIRST_COMPLETED).done
-            for future in sorted(done, key=lambda future: future.exception() is not None):
-                index, result = running.pop(future), future.result()
-                if store:
-                    save_results(result, store.path(index), overwrite=True)
-                yield index, result
+        run = partial(_locally, workers=workers, processes=not in_threads)
+        if client is not None:
+            run = partial(_on_cluster, client=_connected(stack, client))
+        if store is None:
+            yield from run(dict(enumerate(units)), None)
+            return
+        finished, doubted = store.finished()
+        for index, fresh in run({index: units[index] for index in doubted}, None):
+            store.confirm(index, finished[index], fresh)
+        store.adopt()
+        yield from finished.items()
+        waiting = (index for index in range(len(units)) if index not in finished)
+        yield from run({k: partial(watched, units[k], store.watches_files) for k in waiting}, store)
 
 
-def _executor(
-    stack: ExitStack, client: Any, workers: int, in_threads: bool
-) -> tuple[Executor, int]:
-    if client is None:
-        if in_threads or workers == 1:
-            return stack.enter_context(ThreadPoolExecutor(workers)), workers
-        return get_reusable_executor(workers), workers
+def _locally(
+    units: Mapping[int, Unit], store: Store | None, workers: int, processes: bool
+) -> Iterator[tuple[int, Results]]:
+    indices = list(units)
+    # A worker stores its own result, so that an interrupt loses no unit that has ended.
+    calls = (partial(_kept, units[index], index, store) for index in indices)
+    for place, result in as_finished(calls, min(workers, len(units)), processes) if units else ():
+        yield indices[place], result
+
+
+def _kept(unit: Unit, index: int, store: Store | None) -> Results:
+    result = unit()
+    if store:
+        store.keep(index, result)
+    return result
+
+
+def _connected(stack: ExitStack, client: Any) -> Any:
     with needing_extra("dask", "a Dask cluster"):
         from distributed import Client
     if isinstance(client, str):
-        client = stack.enter_context(Client(client, set_as_default=False))
+        return stack.enter_context(Client(client, set_as_default=False))
     if not isinstance(client, Client):
         raise TypeError(f"client must be a Dask Client or a scheduler's address; got {client!r}")
-    # Wide enough for a cluster that is still starting.
-    return client.get_executor(pure=False), max(16, sum(client.nthreads().values()))
+    return client
+
+
+def _on_cluster(
+    units: Mapping[int, Unit], store: Store | None, client: Any
+) -> Iterator[tuple[int, Results]]:
+    """Its workers may not see the store's disk, so results are stored here."""
+    executor = client.get_executor(pure=False)
+    # A few at a time, so that memory does not grow with the job, but enough for a cluster that is
+    # still starting.
+    width = 2 * max(16, sum(client.nthreads().values()))
+    queue, running = iter(units), dict[Future[Results], int]()
+    try:
+        while True:
+            running |= {executor.submit(units[k]): k for k in islice(queue, width - len(running))}
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                index = running.pop(future)
+                yield index, _kept(future.result, index, store)
+    finally:
+        for future, index in running.items():
+            if not future.cancel() and future.done() and future.exception() is None:
+                _kept(future.result, index, store)

@@ -58,7 +58,13 @@ def information_capacity(
     )
     task = partial(_capacities, washout=washout, steps=steps, windows=windows)
     result = realizations.run(
-        task, "capacity", {"degree": list(degrees)}, progress, washout=washout, steps=steps
+        task,
+        "capacity",
+        {"degree": list(degrees)},
+        progress,
+        washout=washout,
+        steps=steps,
+        products=products,
     )
     return result.assign_coords(window=("degree", windows))
 
@@ -70,7 +76,7 @@ def _window(degree: int, products: int) -> int:
 def _capacities(batch: Batch, washout: int, steps: int, windows: list[int]) -> Floats:
     inputs, found, ranks = batch.uniform_inputs(washout + steps), [], []
     for features, series, rng in zip(
-        batch.features(inputs, washout), inputs, batch.generators, strict=True
+        batch.signal(inputs, washout), inputs, batch.generators, strict=True
     ):
         mean = features.mean(axis=0)
         features -= mean

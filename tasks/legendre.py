@@ -6,12 +6,12 @@ and each is an earlier product times one polynomial of its oldest input.
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.parallel import in_threads
 
 _BLOCK = 2048
 _SHARES = 8
@@ -70,8 +70,6 @@ def correlations(
                     sums[degree - 1][rows] += earlier @ (block * past[power, delay]).T
         return sums
 
-    with ThreadPoolExecutor(threads) as pool:
-        shares = pool.map(
-            share, [range(k * _BLOCK, len(features), _SHARES * _BLOCK) for k in range(_SHARES)]
-        )
-        return [np.sum(parts, axis=0) / len(features) for parts in zip(*shares, strict=True)]
+    starts = [range(k * _BLOCK, len(features), _SHARES * _BLOCK) for k in range(_SHARES)]
+    shares = in_threads(share, starts, threads)
+    return [np.sum(parts, axis=0) / len(features) for parts in zip(*shares, strict=True)]

@@ -134,7 +134,7 @@ class MemoryTask:
 
     def _capacities(self, batch: Batch) -> Floats:
         inputs = batch.uniform_inputs(self._washout + self._train + self._test)
-        features = batch.features(inputs, self._washout, self._check_start)
+        features = batch.signal(inputs, self._washout, self._check_start)
         inputs = inputs if self._encoding == "unit" else 2 * inputs - 1
         recalled = np.arange(self._washout, inputs.shape[1])[:, None] - self._delays
         targets = [np.take(inputs ** int(power), recalled, axis=1) for power in self._degrees]

@@ -1,5 +1,6 @@
 """Figures of reservoir results."""
 
+import re
 import warnings
 from itertools import product
 from typing import Any
@@ -13,6 +14,7 @@ from qrecall.reservoirs import checks
 
 COLORS = {"qubit": "#0072B2", "fermion": "#009E73", "boson": "#D55E00"}
 _STYLES = ("-o", "--s", ":^", "-.D", "-v", "--P")
+_KEEP = "\N{ZERO WIDTH SPACE}"
 
 
 def color_of(statistics: str) -> str:
@@ -36,6 +38,24 @@ def figure_or_new(figure: Any, size: tuple[float, float]) -> Any:
 
 def axes_or_new(ax: Axes | None) -> Axes:
     return figure_or_new(None, (6.4, 4.2)).subplots() if ax is None else ax
+
+
+def _as_text(label: object) -> str:
+    """So that Matplotlib neither reads it as a formula nor leaves it out of a legend."""
+    text = str(label).replace("$", r"\$")
+    return _KEEP + text if text.startswith("_") else text
+
+
+def _spaced(name: object, space: str = " ") -> str:
+    """virtual_nodes as two words."""
+    return re.sub(r"(?<=[^\W_]{2})_(?=[^\W_]{2})", space, str(name))
+
+
+def _add_labels(ax: Axes, values: xr.DataArray, along: str) -> None:
+    ax.set(xlabel=_as_text(_spaced(along)), ylabel=_as_text(_spaced(values.name or "")))
+    if ax.get_legend_handles_labels()[0]:
+        for text in ax.legend(frameon=False).get_texts():
+            text.set_text(text.get_text().removeprefix(_KEEP))
 
 
 def quartiles(values: xr.DataArray) -> xr.DataArray:
@@ -62,9 +82,7 @@ def curves(values: xr.DataArray, along: str) -> list[tuple[str, xr.DataArray]]:
     for keys in product(*(values[dim].values for dim in others)):
         curve = values.sel(dict(zip(others, keys, strict=True)))
         parts = [
-            str(key)
-            if dim in ("reservoir", "statistics")
-            else f"{str(dim).replace('_', ' ')} {key}"
+            str(key) if dim in ("reservoir", "statistics") else f"{_spaced(dim)} {key}"
             for dim, key in zip(others, keys, strict=True)
         ]
         found.append((", ".join(parts) or str(setting(curve, "statistics") or ""), curve))
@@ -76,26 +94,25 @@ def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axe
 
     `along` names the dimension on the x axis. Other dimensions give several curves.
     """
-    ax = axes_or_new(ax)
-    for label, curve in curves(values.sortby(along), along):
+    ax, values = axes_or_new(ax), values.sortby(along)
+    places = [_as_text(key) if isinstance(key, str) else key for key in values[along].values]
+    for label, curve in curves(values, along):
         low, median, high = quartiles(curve)
         color = COLORS.get(str(setting(curve, "statistics")))
         drawn = sum(line.get_color() == color for line in ax.lines)
         (line,) = ax.plot(
-            curve[along],
+            places,
             median,
             _STYLES[drawn % len(_STYLES)],
             color=color,
-            label=label.replace("$", r"\$"),
+            label=_as_text(label),
             markersize=4,
             markevery=max(1, len(median) // 20),
         )
-        ax.fill_between(curve[along], low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+        ax.fill_between(places, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
     if values[along].dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=along.replace("_", " "), ylabel=str(values.name).replace("_", " "))
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False)
+    _add_labels(ax, values, along)
     return ax
 
 
@@ -108,12 +125,11 @@ def plot_bars(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axes:
         color = COLORS.get(str(setting(group, "statistics")))
         where = places + (index + 0.5) * width - 0.4
         hatch = "//" * used.count(color) if color else None
-        spread, label = [median - low, high - median], label.replace("$", r"\$")
+        spread, label = [median - low, high - median], _as_text(label)
         ax.bar(where, median, width, yerr=spread, color=color, hatch=hatch, label=label)
         used.append(color)
-    ax.set_xticks(places, [str(key).replace("_", "\n") for key in values[along].values])
-    ax.set(xlabel=along.replace("_", " "), ylabel=str(values.name).replace("_", " "))
-    ax.legend(frameon=False)
+    ax.set_xticks(places, [_as_text(_spaced(key, "\n")) for key in values[along].values])
+    _add_labels(ax, values, along)
     return ax
 
 

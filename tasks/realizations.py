@@ -1,46 +1,40 @@
 """Runs a task over one reservoir or an ensemble, in batches and on all cores."""
 
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from joblib import Parallel, delayed
 
-import qrecall
-from qrecall.reservoirs import checks
+from qrecall.reservoirs import checks, readout
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.engine.forgetting import start_distances
+from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Method, Progress, Stepper, no_progress
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs.parallel import as_finished
+from qrecall.reservoirs.resolution import resolved, rounding_of
 from qrecall.reservoirs.resources import (
-    memory_limit,
     require_memory,
     single_threaded_blas,
     worker_count,
+    workers_that_fit,
 )
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.reservoirs.state import Initial, State, initial_state
-from qrecall.tasks.description import describe
+from qrecall.tasks.description import as_attributes
 from qrecall.tasks.ensemble import Ensemble, input_generator
+from qrecall.tasks.settings import method_settings, reservoir_settings
 
 Model = Reservoir | Ensemble
 FORGOTTEN = 1e-9
 _BATCH_BYTES = 2**27
-_RARE_SETTINGS = (
-    "input_sites",
-    "interaction",
-    "kerr",
-    "loss",
-    "dephasing",
-    "measurement",
-    "hamiltonian",
-)
+_EXACT_STEP = 1e-14
+"""A step error that is only rounding."""
 
 
 def checked_model(model: Any) -> Model:
@@ -73,7 +67,7 @@ class Batch:
     def stepper(self) -> Stepper:
         stepper = self.method.start(self.members, self.initial, self.threads)
         errors = [stepper.details(k)["error"] for k in range(len(self.members))]
-        self.notes["step_error"] = np.array(errors)
+        self.notes |= {"step_error": np.array(errors), "left_out": np.zeros(len(errors), int)}
         return stepper
 
     def uniform_inputs(self, steps: int) -> Floats:
@@ -85,13 +79,31 @@ class Batch:
 
     def features(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
         """Feed inputs [realization, step], and read the features after the washout."""
+        features = self._read(self.stepper, inputs, washout)
+        if check_start:
+            fed = self.by_site(inputs[:, :washout])
+            distances = start_distances(self.members, fed, FORGOTTEN, self.threads)
+            self.notes |= {"start_distance": distances, "forgotten": distances < FORGOTTEN}
+        return features
+
+    def signal(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
+        """`features` for a readout, without the directions that are the method's own error."""
+        found = true = self.features(inputs, washout, check_start)
+        errors, rounding = self.notes["step_error"], rounding_of(self.members[0])
+        left_out = self.notes["left_out"]
+        if errors.max() > _EXACT_STEP:
+            exact = Exact().start(self.members, self.initial, self.threads)
+            true = self._read(exact, inputs, washout)
+        ideal = not {"shots", "readout_errors"} & self.stepper.details(0).keys()
+        for k in np.flatnonzero((errors > _EXACT_STEP) | (ideal and rounding > readout.ROUNDING)):
+            found[k], left_out[k] = resolved(found[k], true[k], errors[k], rounding, ideal)
+        return found
+
+    def _read(self, stepper: Stepper, inputs: Floats, washout: int) -> Floats:
         fed, count = self.by_site(inputs), len(self.members[0].feature_names)
         features = np.empty((len(inputs), inputs.shape[1] - washout, count))
-        self.stepper.advance(fed[:, :washout], None, no_progress)
-        self.stepper.advance(fed[:, washout:], features, no_progress)
-        if check_start:
-            distances = start_distances(self.members, fed[:, :washout], FORGOTTEN, self.threads)
-            self.notes |= {"start_distance": distances, "forgotten": distances < FORGOTTEN}
+        stepper.advance(fed[:, :washout], None, no_progress)
+        stepper.advance(fed[:, washout:], features, no_progress)
         return features
 
 
@@ -113,6 +125,7 @@ class Realizations:
         self._threads = worker_count(workers)
         self.seed = getattr(model, "seed", 0) if seed is None else checks.integer("seed", seed)
         self.initial = initial_state(space_of(self.template), initial)
+        self._given_start = initial
         self.feature_count = len(self.template.feature_names)
         self._indices = range(1) if self.ensemble is None else self.ensemble.indices
 
@@ -140,27 +153,36 @@ class Realizations:
         **settings: Any,
     ) -> xr.DataArray:
         """The task's results with their settings. One reservoir has no `realization` dimension."""
-        jobs = min(self._threads, len(self), memory_limit() // self._memory)
-        size = max(1, _BATCH_BYTES // self._memory) if self._batches else 1
+        shape = len(self), *map(len, coords.values())
+        what = f"a result of {math.prod(shape):,} values"
+        require_memory(8 * math.prod(shape) + 64 * len(self), what, "use a smaller ensemble")
+        jobs = workers_that_fit(min(self._threads, len(self)), self._memory, not self._batches)
+        # A batch shares all but its couplings, which a subclass's members need not.
+        together = self._batches and type(self.ensemble) is Ensemble
+        size = max(1, _BATCH_BYTES // self._memory) if together else 1
         # As many batches for every worker, so that none is left to finish alone.
         size = math.ceil(len(self) / (jobs * math.ceil(len(self) / (jobs * size))))
-        pool = Parallel(
-            jobs, prefer="threads" if self._batches else "processes", return_as="generator"
+        calls = (
+            partial(self._run, task, slice(start, start + size), self._threads // jobs)
+            for start in range(0, len(self), size)
         )
-        values, notes = [], []
+        values, notes = np.empty(shape), dict[str, Array]()
         with single_threaded_blas():
-            for found, noted in pool(
-                delayed(self._run)(task, slice(start, start + size), self._threads // jobs)
-                for start in range(0, len(self), size)
-            ):
-                values.append(found)
-                notes.append(noted)
+            for index, (found, noted) in as_finished(calls, jobs, not self._batches):
+                part = slice(index * size, (index + 1) * size)
+                values[part] = found
+                for key, own in noted.items():
+                    notes.setdefault(key, np.empty(len(self), own.dtype))[part] = own
                 progress(len(found))
-        coords = {"realization": np.array(self._indices), **coords}
-        attrs = {**self._settings(), **settings}
-        result = xr.DataArray(np.concatenate(values), coords, list(coords), name, attrs)
-        for key in notes[0]:
-            result.coords[key] = "realization", np.concatenate([noted[key] for noted in notes])
+        coords = {"realization": np.arange(self._indices.start, self._indices.stop), **coords}
+        attrs = {
+            **reservoir_settings(self.ensemble or self.template),
+            **method_settings(self.method),
+            # As text, since a seed may have more digits than a spreadsheet keeps.
+            **as_attributes(input_seed=str(self.seed), initial=self._given_start, **settings),
+        }
+        result = xr.DataArray(values, coords, list(coords), name, attrs)
+        result.coords.update({key: ("realization", own) for key, own in notes.items()})
         return result if self.ensemble else result.isel(realization=0).drop_vars("realization")
 
     def _run(
@@ -168,36 +190,15 @@ class Realizations:
     ) -> tuple[Floats, Any]:
         places = range(len(self))[part]
         members = [self.template] if self.ensemble is None else [self.ensemble[k] for k in places]
+        if (space_of(members[0]), members[0].feature_names) != (
+            self.initial.space,
+            self.template.feature_names,
+        ):
+            raise ValueError(
+                "an ensemble's realizations must have the same sites and features; realization "
+                f"{self._indices[part][0]} differs from the first"
+            )
         generators = [input_generator(self.seed, index) for index in self._indices[part]]
         batch = Batch(members, generators, self.method, self.initial, threads)
         with single_threaded_blas():
             return task(batch), batch.notes
-
-    def _settings(self) -> dict[str, Any]:
-        model = self.template
-        named = [
-            part if isinstance(part, str) else ", ".join(part) for part in model.observable_parts
-        ]
-        settings = {
-            "statistics": model.statistics,
-            "sites": model.sites,
-            "dt": model.dt,
-            "excitation": model.excitation,
-            "levels": model.site_levels or "uncut",
-            "observables": ", ".join(named),
-            "virtual_nodes": model.virtual_nodes,
-            "method": repr(self.method),
-            # As text, since a seed may have more digits than a file's integers.
-            "input_seed": str(self.seed),
-            "qrecall_version": qrecall.__version__,
-        }
-        for name in _RARE_SETTINGS:
-            if (value := describe(getattr(model, name))) != getattr(Reservoir, name):
-                settings[name] = (
-                    value if isinstance(value, int | float | str) else json.dumps(value)
-                )
-        if self.ensemble is not None:
-            settings["ensemble_seed"] = str(self.ensemble.seed)
-            settings["topology"] = self.ensemble.topology
-            settings["phases"] = int(self.ensemble.phases)
-        return settings

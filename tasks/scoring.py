@@ -65,7 +65,9 @@ def score(
     realizations.reserve(32 * total * count)
     lengths = {"washout": washout, "train": train, "test": test}
     run = partial(_errors, inputs=inputs, targets=targets, washout=washout, train=train)
-    errors = realizations.run(run, "reservoir", {}, progress, task=task.name, **lengths)
+    errors = realizations.run(
+        run, "reservoir", {}, progress, task=task.name, task_made_by=task.made_by, **lengths
+    )
     tuned = partial(_tuned_error, targets=targets, train=train)
     echo_states = [tuned(_echo_states(inputs, count, seed)) for seed in range(_ECHO_STATE_DRAWS)]
     baselines = {"linear": tuned(_delays(inputs, train)), "echo_state": np.median(echo_states)}
@@ -79,7 +81,7 @@ def _normalized_error(features: Floats, targets: Floats, train: int) -> Floats:
 
 
 def _errors(batch: Batch, inputs: Floats, targets: Floats, washout: int, train: int) -> Floats:
-    features = batch.features(np.tile(inputs, (len(batch.members), 1)), washout)
+    features = batch.signal(np.tile(inputs, (len(batch.members), 1)), washout)
     return _normalized_error(features, targets, train)
 
 

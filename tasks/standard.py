@@ -6,8 +6,10 @@ import numpy as np
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.resources import bounded
 from qrecall.reservoirs.seeds import seeded
 
+MOST_STEPS = 10**7
 _TRANSIENT = 500
 
 
@@ -21,6 +23,8 @@ class Task:
     name: str
     inputs: Floats = field(repr=False)
     targets: Floats = field(repr=False)
+    made_by: str | None = field(default=None, repr=False)
+    """The call that gives it again, which `score` records."""
 
 
 def narma(order: int = 10, steps: int = 6000, seed: int = 0) -> Task:
@@ -34,14 +38,15 @@ def narma(order: int = 10, steps: int = 6000, seed: int = 0) -> Task:
     """
     if checks.integer("order", order, 2) > 20:
         raise ValueError(f"order must be at most 20, past which the series diverges; got {order}")
-    inputs = seeded(seed).random(_TRANSIENT + checks.integer("steps", steps, 1))
+    inputs = seeded(seed).random(_TRANSIENT + bounded("steps", steps, MOST_STEPS))
     v, y = (0.2 * inputs).tolist(), [0.0] * order
     for k in range(order, len(v)):
         if order == 2:
             y.append(0.4 * y[-1] + 0.4 * y[-1] * y[-2] + 0.6 * v[k] ** 3 + 0.1)
         else:
             y.append(y[-1] * (0.3 + 0.05 * sum(y[-order:])) + 1.5 * v[k - order + 1] * v[k] + 0.1)
-    return Task(f"NARMA-{order}", inputs[_TRANSIENT:], np.array(y[_TRANSIENT:]))
+    call = f"narma({order}, {steps=}, {seed=})"
+    return Task(f"NARMA-{order}", inputs[_TRANSIENT:], np.array(y[_TRANSIENT:]), call)
 
 
 def parity(bits: int = 2, steps: int = 6000, seed: int = 0) -> Task:
@@ -51,19 +56,23 @@ def parity(bits: int = 2, steps: int = 6000, seed: int = 0) -> Task:
     >>> np.array_equal(task.targets[1:], task.inputs[1:] != task.inputs[:-1])
     True
     """
-    count = checks.integer("bits", bits, 1) + checks.integer("steps", steps, 1) - 1
+    count = bounded("bits", bits, MOST_STEPS) + bounded("steps", steps, MOST_STEPS) - 1
     drawn = seeded(seed).integers(2, size=count).astype(float)
-    return Task(f"parity-{bits}", drawn[bits - 1 :], np.convolve(drawn, np.ones(bits), "valid") % 2)
+    ones = np.append(0, drawn.cumsum())
+    call = f"parity({bits}, {steps=}, {seed=})"
+    return Task(f"parity-{bits}", drawn[bits - 1 :], (ones[bits:] - ones[:-bits]) % 2, call)
 
 
-def _ahead(name: str, series: Floats, low: float, high: float, horizon: int) -> Task:
+def _ahead(name: str, series: Floats, low: float, high: float, horizon: int, call: str) -> Task:
     """Scaled by the attractor's known range, so that no future value sets the scale."""
     scaled = (series[_TRANSIENT:, 0] - low) / (high - low)
-    return Task(f"{name}, {horizon} ahead", scaled[:-horizon], scaled[horizon:])
+    return Task(f"{name}, {horizon} ahead", scaled[:-horizon], scaled[horizon:], call)
 
 
 def _length(steps: int, horizon: int) -> int:
-    return _TRANSIENT + checks.integer("steps", steps, 1) + checks.integer("horizon", horizon, 1)
+    return (
+        _TRANSIENT + bounded("steps", steps, MOST_STEPS) + bounded("horizon", horizon, MOST_STEPS)
+    )
 
 
 def mackey_glass(horizon: int = 10, steps: int = 6000, seed: int = 0) -> Task:
@@ -71,7 +80,9 @@ def mackey_glass(horizon: int = 10, steps: int = 6000, seed: int = 0) -> Task:
     from reservoirpy import datasets
 
     series = datasets.mackey_glass(_length(steps, horizon), seed=checks.integer("seed", seed))
-    return _ahead("Mackey-Glass", series, 0.2, 1.5, horizon)
+    return _ahead(
+        "Mackey-Glass", series, 0.2, 1.5, horizon, f"mackey_glass({horizon}, {steps=}, {seed=})"
+    )
 
 
 def lorenz(horizon: int = 5, steps: int = 6000, seed: int = 0) -> Task:
@@ -79,4 +90,4 @@ def lorenz(horizon: int = 5, steps: int = 6000, seed: int = 0) -> Task:
     from reservoirpy import datasets
 
     series = datasets.lorenz(_length(steps, horizon), x0=1 + seeded(seed).random(3))
-    return _ahead("Lorenz", series, -21, 21, horizon)
+    return _ahead("Lorenz", series, -21, 21, horizon, f"lorenz({horizon}, {steps=}, {seed=})")

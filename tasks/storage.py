@@ -1,16 +1,22 @@
 """Labelled results in files: netCDF, which keeps everything, and CSV for spreadsheets."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.files import PathLike, check_version, checked_output, replacing, stamp
+from qrecall.tasks import netcdf
+from qrecall.tasks.description import as_attributes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_SUFFIXES = (".nc", ".csv")
+_LONGEST_REPEATED = 1000
+"""Characters. A longer setting, such as a large matrix, stands in a table's first row alone."""
 
 Results = xr.DataArray | xr.Dataset
 
@@ -40,8 +46,11 @@ def side_by_side(results: Mapping[str, xr.DataArray], dimension: str) -> xr.Data
         join="exact",
         combine_attrs="drop_conflicts",
     )
-    for name in (name for name in parts[0].attrs if name not in joined.attrs):
-        values = [part.attrs[name] for part in parts]
+    for name in dict.fromkeys(name for part in parts for name in part.attrs):
+        if name in joined.attrs and all(name in part.attrs for part in parts):
+            continue
+        values = [part.attrs.get(name, "") for part in parts]
+        joined.attrs.pop(name, None)
         mixed = len(set(map(type, values))) > 1
         joined.coords[name] = dimension, list(map(str, values)) if mixed else values
     return joined
@@ -57,17 +66,28 @@ def save_results(results: Results, path: PathLike, *, overwrite: bool = False) -
     """
     checks.instance("results", results, Results, "a DataArray or a Dataset")
     path = checked_output(path, RESULT_SUFFIXES, overwrite)
-    if isinstance(results, xr.DataArray):
-        dataset = results.to_dataset(name=results.name or "value").assign_attrs(single_array=1)
-    else:
-        dataset = results
-    if path.suffix.lower() == ".nc":
-        with replacing(path, overwrite) as scratch:
-            dataset.assign_attrs(stamp(FORMAT_VERSION)).to_netcdf(scratch, engine="scipy")
+    dataset, layout = results, dict[str, Any]()
+    if isinstance(dataset, xr.DataArray):
+        name = dataset.name or "value"
+        while name in dataset.coords or name in dataset.dims:
+            name = f"{name}_"
+        layout = {"single_array": json.dumps(dataset.name)}
+        dataset = dataset.to_dataset(name=name)
+    if path.suffix.lower() == ".csv":
+        write_csv(_rows(dataset, results.attrs), path, overwrite)
         return
+    stored = netcdf.escaped(dataset).assign_attrs(layout | stamp(FORMAT_VERSION))
+    with replacing(path, overwrite) as scratch:
+        stored.to_netcdf(scratch, engine="scipy")
+
+
+def _rows(dataset: xr.Dataset, settings: Mapping[Any, Any]) -> pd.DataFrame:
     table = (dataset if dataset.dims else dataset.expand_dims("row")).to_dataframe().reset_index()
-    settings = {name: value for name, value in results.attrs.items() if name not in table}
-    write_csv(table.assign(**{**settings, **stamp(FORMAT_VERSION)}), path, overwrite)
+    columns = as_attributes(**{str(k): v for k, v in settings.items() if k not in table})
+    for name, value in (columns | stamp(FORMAT_VERSION)).items():
+        once = isinstance(value, str) and len(value) > _LONGEST_REPEATED
+        table[name] = pd.Series({0: value}) if once else value
+    return table
 
 
 def load_results(path: PathLike) -> Results:
@@ -75,11 +95,14 @@ def load_results(path: PathLike) -> Results:
     if Path(path).suffix.lower() != ".nc":
         raise ValueError(f"path must end in .nc; got {path}: read a CSV table with pandas.read_csv")
     try:
-        dataset = xr.load_dataset(path, engine="scipy")
+        stored = xr.load_dataset(path, engine="scipy")
     except (TypeError, ValueError, IndexError) as error:
         raise ValueError(f"{path} is not a whole netCDF file from save_results") from error
-    check_version(dataset.attrs.pop("format_version", None), FORMAT_VERSION, path)
-    if dataset.attrs.pop("single_array", False):
-        (array,) = dataset.data_vars.values()
-        return array.assign_attrs(dataset.attrs)
-    return dataset
+    version, single = (stored.attrs.pop(key, None) for key in ("format_version", "single_array"))
+    check_version(version, FORMAT_VERSION, path)
+    dataset = netcdf.restored(stored)
+    if single is None:
+        return dataset
+    (array,) = dataset.data_vars.values()
+    array.name = array.name if version == 1 else json.loads(single)
+    return array.assign_attrs(dataset.attrs)

@@ -17,9 +17,11 @@ from qrecall.reservoirs.model import Reservoir, Statistics
 from qrecall.reservoirs.moments import space_of
 from qrecall.reservoirs.operators import lowering, raising
 from qrecall.reservoirs.seeds import seeded
-from qrecall.reservoirs.simulation import checked_reservoir, simulate
+from qrecall.reservoirs.simulation import checked_method, checked_reservoir, simulate
 from qrecall.reservoirs.state import Initial, State, initial_state
+from qrecall.tasks.description import as_attributes
 from qrecall.tasks.realizations import Batch, Model, Realizations, changed, template_of
+from qrecall.tasks.settings import method_settings, reservoir_settings
 
 
 def after_washout(
@@ -69,7 +71,7 @@ def echo_state_distance(
     stops = np.sort(checks.distinct_integers("steps", steps))
     realizations.reserve(16 * int(stops[-1]))
     task = partial(_distances, stops=stops, other=initial_state(space_of(template), starts[1]))
-    return realizations.run(task, "distance", {"step": stops}, progress)
+    return realizations.run(task, "distance", {"step": stops}, progress, other_start=starts[1])
 
 
 def _distances(batch: Batch, stops: Integers, other: State) -> Floats:
@@ -124,8 +126,11 @@ def chain_correlations(
     chain = Reservoir(statistics, uniform_couplings(sites, "chain"), observables=own, **options)
     inputs = seeded(seed).random(checks.integer("steps", steps, 1))
     features = simulate(chain, inputs, method).features[:, -len(own) :]
+    attrs = {**reservoir_settings(chain), **method_settings(checked_method(method))}
     coords = {"step": np.arange(1, steps + 1), "distance": list(distances)}
-    return xr.DataArray(features, coords, list(coords), "correlation", {"statistics": statistics})
+    return xr.DataArray(
+        features, coords, list(coords), "correlation", {**attrs, "input_seed": str(seed)}
+    )
 
 
 def dynamics_within_steps(
@@ -145,4 +150,6 @@ def dynamics_within_steps(
     names = list(reservoir.observable_set.names)
     values = simulate(finer, inputs, method, initial=initial).features.reshape(-1, len(names))
     coords = {"time": np.arange(1, len(values) + 1) * reservoir.dt / points, "feature": names}
-    return xr.DataArray(values, coords, list(coords), "value", {"statistics": reservoir.statistics})
+    attrs = {**reservoir_settings(reservoir), **method_settings(checked_method(method))}
+    attrs |= as_attributes(points=points, inputs=np.asarray(inputs), initial=initial)
+    return xr.DataArray(values, coords, list(coords), "value", attrs)

@@ -3,9 +3,11 @@
 import dataclasses
 import inspect
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import product
+from itertools import combinations, islice, product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,23 @@ import pandas as pd
 import xarray as xr
 
 import qrecall
+from qrecall.reservoirs import checks
 from qrecall.reservoirs.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.resources import memory_limit, single_threaded_blas, worker_count
+from qrecall.reservoirs.resources import (
+    bounded,
+    single_threaded_blas,
+    worker_count,
+    workers_that_fit,
+)
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.tasks.description import describe
 from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.execution import Store, run_units
+from qrecall.tasks.execution import run_units
 from qrecall.tasks.storage import Results
+from qrecall.tasks.stores.store import Store
 
+MOST_UNITS = 10**5
 _UNIT_BYTES = 2**24
 _LARGEST_UNIT = 200
 
@@ -56,56 +66,74 @@ def sweep(
     >>> sweep(memory_capacity, Ensemble("qubit", size=4), over, delays=[4]).shape
     (2, 3, 4, 1)
     """
+    checks.instance("over", over, Mapping, "a dict from parameters to their values")
     axes = {name: _axis(name, values) for name, values in over.items()}
+    points = math.prod(map(len, axes.values()))
+    bounded("the grid's points", points, MOST_UNITS, ": use fewer values")
+    _require_separate(axes)
     units, owners, memory, in_threads = [], [], 1, True
     for point, choices in enumerate(product(*(axis.values() for axis in axes.values()))):
         varied, arguments = _split(
             task, model, {k: v for c in choices for k, v in c.items()}, options
         )
         parts = [varied]
-        if (template := getattr(varied, "template", varied)).__class__ is qrecall.Reservoir:
+        if isinstance(template := getattr(varied, "template", varied), qrecall.Reservoir):
             needed, batches = checked_method(arguments.get("method")).footprint(template)
             memory, in_threads = max(memory, needed), in_threads and batches
             if isinstance(varied, Ensemble):
-                parts = varied.parts(min(max(_UNIT_BYTES // needed, 1), _LARGEST_UNIT))
+                size = min(max(_UNIT_BYTES // needed, 1), _LARGEST_UNIT)
+                # Larger parts rather than more of them, whose bookkeeping would outgrow the work.
+                parts = _parts(varied, max(size, -(-len(varied) // (MOST_UNITS // points))))
         units += [partial(_run, task, part, arguments) for part in parts]
         owners += [point] * len(parts)
-    settings = {"task": task, "model": model, "over": list(axes.items()), "options": options}
-    kept = None if store is None else Store(store, {**settings, "units": len(units)})
-    cores, finished = min(worker_count(workers), memory_limit() // memory), {}
+    named = dict(sorted(options.items()))
+    settings = {"task": task, "model": model, "over": list(axes.items()), "options": named}
+    cores, finished = workers_that_fit(worker_count(workers), memory, not in_threads), {}
+    kept = None if store is None else Store(store, {**settings, "units": len(units)}, owners)
     for index, result in run_units(units, kept, client, cores, in_threads):
         finished[index] = result
         progress(1 / len(units))
-    points: list[list[Results]] = [[] for _ in range(owners[-1] + 1)]
+    by_point: list[list[Results]] = [[] for _ in range(points)]
     for index, point in enumerate(owners):
-        points[point].append(finished[index])
-    joined = _grid(list(map(_whole_ensemble, points)), axes)
-    recorded = json.dumps(settings, default=_described)
+        by_point[point].append(finished[index])
+    joined = _grid(list(map(_whole_ensemble, by_point)), axes)
+    recorded = json.dumps(describe(settings))
     return joined.assign_attrs(sweep=recorded, qrecall_version=qrecall.__version__)
 
 
-def _described(value: Any) -> Any:
-    try:
-        return describe(value)
-    except TypeError:
-        # Only a store needs to know a setting exactly.
-        return repr(value)
+def _parts(ensemble: Ensemble, size: int) -> list[Ensemble]:
+    """Whole, for a subclass that draws by position: its parts would all draw the same."""
+    parts = ensemble.parts(size)
+    if len(parts) > 1 and describe(parts[1][0]) != describe(ensemble[size]):
+        return [ensemble]
+    return parts
+
+
+def _require_separate(axes: dict[str, dict[Any, dict[str, Any]]]) -> None:
+    changed = {name: set().union(*axis.values()) for name, axis in axes.items()}
+    for first, second in combinations(axes, 2):
+        for name in changed[first] & changed[second]:
+            raise ValueError(f"over[{first!r}] and over[{second!r}] must not both set {name}")
 
 
 def _axis(name: str, values: Any) -> dict[Any, dict[str, Any]]:
     """Each label's parameters."""
     if isinstance(values, Mapping):
-        axis = {
-            label: dict(v) if isinstance(v, Mapping) else {name: v} for label, v in values.items()
-        }
+        labels = list(values)
+        points = [dict(v) if isinstance(v, Mapping) else {name: v} for v in values.values()]
     elif isinstance(values, Iterable) and not isinstance(values, str):
-        listed = [value.item() if isinstance(value, np.generic) else value for value in values]
-        numeric = all(isinstance(value, int | float) for value in listed)
-        axis = {value if numeric else str(value): {name: value} for value in listed}
-        if len(axis) < len(listed):
-            raise ValueError(f"over[{name!r}] must not repeat a value; got {listed!r:.200}")
+        some = islice(values, MOST_UNITS + 1)
+        labels = [value.item() if isinstance(value, np.generic) else value for value in some]
+        points = [{name: value} for value in labels]
     else:
         raise TypeError(f"over[{name!r}] must be a list of values; got {values!r}")
+    numeric = all(isinstance(label, Real) for label in labels)
+    axis = dict(zip(labels if numeric else map(str, labels), points, strict=True))
+    if len(axis) < len(labels):
+        raise ValueError(
+            f"over[{name!r}] must not repeat a value, as it prints; got {labels!r:.200}: name them "
+            "with a dict"
+        )
     if not axis:
         raise ValueError(f"over[{name!r}] must not be empty")
     return axis
@@ -120,7 +148,10 @@ def _split(
     own = {field.name for field in dataclasses.fields(model)}
     if isinstance(model, Ensemble):
         own |= {field.name for field in dataclasses.fields(model.template)}
+        own |= inspect.signature(type(model).__init__).parameters.keys()
     changes = {name: value for name, value in point.items() if name in own}
+    for name in (point.keys() - own) & options.keys():
+        raise ValueError(f"{name} must be swept or fixed; got it in over and as an option")
     arguments = {**options, **{name: value for name, value in point.items() if name not in own}}
     signature = inspect.signature(task)
     try:
@@ -182,7 +213,7 @@ def _grid(points: list[Any], axes: dict[str, dict[Any, dict[str, Any]]]) -> Any:
         if name in points[0].dims:
             raise ValueError(f"over[{name!r}] clashes with the result's own dimension of that name")
         labels = pd.Index(
-            np.array(list(axis)),
+            list(axis),
             name=name,
             dtype=object if isinstance(next(iter(axis)), str) else None,
         )

@@ -19,6 +19,27 @@ def checked_backend(backend: Any) -> BackendV2:
     return checks.instance("backend", backend, BackendV2, "a Qiskit BackendV2, such as FakeFez()")
 
 
+def calibration(target: Target) -> Any:
+    """Every number that a device's noise and timing depend on."""
+
+    def numbers(properties: Any, *names: str) -> list[float | None]:
+        return [getattr(properties, name, None) for name in names]
+
+    gates = {
+        repr((name, where)): numbers(properties, "error", "duration")
+        for name in target.operation_names
+        for where, properties in target[name].items()
+    }
+    qubits = [numbers(each, "t1", "t2", "frequency") for each in target.qubit_properties or ()]
+    return (
+        target.num_qubits,
+        target.dt,
+        vars(target.timing_constraints()),
+        qubits,
+        sorted(gates.items()),
+    )
+
+
 class Device(BackendV2):
     """Qubit k here is the backend's `qubits[k]`, with its gates, errors and durations."""
 

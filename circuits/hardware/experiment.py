@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from qrecall.circuits.compact.synthesis import Compact
 from qrecall.circuits.hardware.budget import JobLimits
 from qrecall.circuits.hardware.decoding import Estimate, decode
-from qrecall.circuits.hardware.formats import SUFFIXES, Format, checked_format, write_assigned
+from qrecall.circuits.hardware.formats import (
+    SUFFIXES,
+    Format,
+    checked_format,
+    write_assigned,
+    write_qpy,
+)
 from qrecall.circuits.hardware.plan import Report
 from qrecall.circuits.hardware.planning import Planner, Window, checked_window
-from qrecall.circuits.hardware.stored import read_plan, write_plan
+from qrecall.circuits.hardware.stored import parsed_circuits, read_circuits, read_plan, write_plan
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.trotter import Trotter
 from qrecall.reservoirs import checks
@@ -103,7 +108,7 @@ class Experiment:
     @cached_property
     def _circuits(self) -> list[QuantumCircuit]:
         # Read on use, so that decoding does not depend on this Qiskit reading that one's files.
-        return list(qpy.load(io.BytesIO(vars(self)["_qpy"])))
+        return parsed_circuits(*vars(self)["_qpy"])
 
     @property
     def report(self) -> Report:
@@ -165,8 +170,7 @@ class Experiment:
         with replacing(folder, overwrite=False) as scratch:
             scratch.mkdir()
             write_plan(self._plan, scratch / _PLAN)
-            with (scratch / _CIRCUITS).open("wb") as file:
-                qpy.dump(self._circuits, file)
+            write_qpy(self._circuits, scratch / _CIRCUITS)
             if export is not None:
                 (scratch / "circuits").mkdir()
                 names = (name + SUFFIXES[export] for name in self._plan.circuit_names)
@@ -179,5 +183,6 @@ class Experiment:
         """An experiment that `save` wrote. It needs neither the model nor the device."""
         experiment = cls.__new__(cls)
         experiment._plan = read_plan(Path(folder, _PLAN))
-        vars(experiment)["_qpy"] = Path(folder, _CIRCUITS).read_bytes()
+        path = Path(folder, _CIRCUITS)
+        vars(experiment)["_qpy"] = read_circuits(path, experiment._plan), path
         return experiment

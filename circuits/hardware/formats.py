@@ -23,17 +23,22 @@ MOST_DRAWN = 1500
 # Qiskit writes these as if qelib1.inc had them, but its own loader knows that it does not.
 _UNLISTED_GATES = {
     "sx": "gate sx a { rx(pi/2) a; }",
-    "p": "gate p(angle) a { u1(angle) a; }",
+    "p": "gate p(lam) a { u1(lam) a; }",
     "u": "gate u(theta,phi,lam) a { u3(theta,phi,lam) a; }",
 }
 
 
 def write_circuit(circuit: QuantumCircuit, path: Path, format: Format) -> None:
     if format == "qpy":
-        with path.open("wb") as file:
-            qpy.dump(circuit, file)
+        write_qpy([circuit], path)
     else:
         path.write_text((_qasm2 if format == "qasm2" else _qasm3)(circuit) + "\n", encoding="utf-8")
+
+
+def write_qpy(circuits: list[QuantumCircuit], path: Path) -> None:
+    """In the version that every Qiskit 2 reads. The default is the newest."""
+    with path.open("wb") as file:
+        qpy.dump(circuits, file, version=qpy.QPY_COMPATIBILITY_VERSION)
 
 
 def write_assigned(

@@ -40,6 +40,17 @@ def averaged(circuit: QuantumCircuit) -> QuantumCircuit:
     return result
 
 
+def given_noise(backend: BackendV2) -> NoiseModel | None:
+    """The model that the user gave to a simulator, which carries it as an option.
+
+    A fake device's first run puts its own model there, with relaxation during delays. That is not
+    the user's, and it differs from what Aer makes of the same calibration.
+    """
+    model = getattr(backend.options, "noise_model", None)
+    has_run = any(vars(backend).get(name) is not None for name in ("sim", "_sim"))
+    return None if model is not None and has_run and model._custom_noise_passes else model
+
+
 class Noise:
     """A device's own noise, a user's model on a device's qubits, or a user's model alone."""
 
@@ -48,8 +59,7 @@ class Noise:
     ) -> None:
         self.device = None if backend is None else Device(backend, count, qubits)
         if model is None and backend is not None:
-            # An AerSimulator carries its noise as an option.
-            model = getattr(backend.options, "noise_model", None)
+            model = given_noise(backend)
         self._count, self._channels = count, dict[str, Instruction]()
         # A user's model names the backend's qubits; one made here names the device's.
         self._physical = self.device is not None and model is not None

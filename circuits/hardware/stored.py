@@ -1,9 +1,13 @@
-"""An experiment's plan as JSON."""
+"""An experiment on disk: its plan as JSON, and its circuits as QPY."""
 
+import io
+import re
+import struct
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from qiskit import QiskitError, QuantumCircuit, qpy
 from scipy import sparse
 
 from qrecall.circuits.hardware.plan import Plan, Pub, Report
@@ -36,6 +40,27 @@ def write_plan(plan: Plan, path: Path) -> None:
 
 def read_plan(path: Path) -> Plan:
     return read_json(path, FORMAT_VERSION, _plan)
+
+
+def read_circuits(path: Path, plan: Plan) -> bytes:
+    """The file's bytes, if its circuits are the plan's. QPY holds their names as plain text."""
+    contents = path.read_bytes()
+    found = {name.decode() for name in re.findall(rb"m\d+_" + plan.key.encode(), contents)}
+    if found != set(map(plan.register, range(len(plan.pubs)))):
+        raise ValueError(
+            f"{path} does not hold the circuits of experiment {plan.key}: it is another "
+            "experiment's, or is damaged"
+        )
+    return contents
+
+
+def parsed_circuits(contents: bytes, path: Path) -> list[QuantumCircuit]:
+    try:
+        return list(qpy.load(io.BytesIO(contents)))
+    except (QiskitError, struct.error, EOFError) as error:
+        raise ValueError(
+            f"{path} is damaged, or needs a newer Qiskit; results can still be decoded: {error}"
+        ) from error
 
 
 def _plan(stored: dict[str, Any]) -> Plan:

@@ -25,7 +25,13 @@ def _add_site(terms: Array, site: int, level: int, sign: float, sums: Floats) ->
 
 @compiled
 def _follow(
-    network: Any, descent: bool, held: Array, updates: Array, rng: np.random.Generator, record: Any
+    network: Any,
+    descent: bool,
+    held: Array,
+    updates: Array,
+    rng: np.random.Generator,
+    record: Any,
+    halted: Array,
 ) -> None:
     """For each k, make `updates[k]` updates and record the levels, Σu and the energy gained."""
     matches, duals, temperature = network
@@ -40,6 +46,8 @@ def _follow(
     for index, count in enumerate(updates):
         for _ in range(count):
             site = int(rng.random() * sites)
+            if halted[0]:
+                return
             if settled[site] == moves:
                 continue
             level = target = held[site]
@@ -78,7 +86,7 @@ def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evol
     chances = np.einsum("iaa->ia", job.start).real
     expected = network.rate * network.sites * np.diff(job.times, prepend=0)
 
-    def draw(rng: np.random.Generator) -> Sample:
+    def draw(rng: np.random.Generator, halted: Array) -> Sample:
         held = pick(chances, rng)
         chosen = np.arange(network.sites), held
         first = network.energy_of_terms(network.matches[chosen], network.duals[chosen])
@@ -88,7 +96,13 @@ def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evol
             np.empty(count),
         )
         _follow(
-            tables, descent and not network.temperature, held, rng.poisson(expected), rng, record
+            tables,
+            descent and not network.temperature,
+            held,
+            rng.poisson(expected),
+            rng,
+            record,
+            halted,
         )
         populations = record[0][:, :, None] == np.arange(network.levels)
         overlaps = record[1] / (network.sites * (network.levels - 1))

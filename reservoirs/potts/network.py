@@ -60,6 +60,12 @@ class PottsNetwork:
             rate=checks.positive("rate", self.rate),
         )
         _require_room(len(patterns), patterns.shape[1], levels, self.rule)
+        used = int(patterns.max()) + 1
+        if self.infinite and 1 < used < levels and self.sites == used ** len(patterns):
+            raise ValueError(
+                f"these patterns are the limit N → ∞ for levels={used}; got levels={levels}: use "
+                f"PottsNetwork.limit({len(patterns)}, levels={levels})"
+            )
 
     @classmethod
     def random(

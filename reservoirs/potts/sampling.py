@@ -1,17 +1,19 @@
 """Averages over seeded samples, for the methods that draw them."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.potts.basis import marginals
 from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
 from qrecall.reservoirs.potts.network import configurations
+from qrecall.reservoirs.resources import require_memory
 
 _GROUPS = 64
+_SAMPLE_BYTES = 700
 
 
 class Sample(NamedTuple):
@@ -22,25 +24,40 @@ class Sample(NamedTuple):
 
 
 def average(
-    job: Job, draw: Callable[[np.random.Generator], Sample], samples: int, seed: int
+    job: Job, draw: Callable[[np.random.Generator, Array], Sample], samples: int, seed: int
 ) -> Evolution:
-    """The mean, summed in an order that does not depend on the threads."""
+    """The mean, summed in an order that does not depend on the threads.
+
+    `draw` also gets a flag for its kernel to watch, since an interrupt cannot reach compiled code.
+    """
+    shape, halted = (len(job.times), *job.start.shape[:2]), np.zeros(1, bool)
+    each = (
+        _SAMPLE_BYTES
+        + 2 * job.network.sites
+        + 24 * len(job.times) * (len(job.network.patterns) + 1)
+    )
+    require_memory(
+        samples * each, f"a record of {samples:,} samples", "take fewer samples or shots"
+    )
 
     def draw_group(indices: Array) -> tuple[Floats, list[Sample]]:
-        total, rest = np.zeros((len(job.times), *job.start.shape[:2])), []
+        total, rest = np.zeros(shape), []
         for index in indices:
-            sample = draw(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,))))
+            rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
+            sample = draw(rng, halted)
             total += sample.populations
             rest.append(sample._replace(populations=np.empty(0)))
             job.progress(1 / samples)
         return total, rest
 
     groups = np.array_split(np.arange(samples), min(samples, _GROUPS))
-    populations, drawn = np.zeros((len(job.times), *job.start.shape[:2])), []
-    with ThreadPoolExecutor(job.threads) as pool:
-        for total, rest in pool.map(draw_group, groups):
+    populations, drawn = np.zeros(shape), []
+    try:
+        for total, rest in in_threads(draw_group, groups, min(job.threads, len(groups))):
             populations += total
             drawn += rest
+    finally:
+        halted[0] = True
     _, overlaps, energy, last = zip(*drawn, strict=True)
     spread = np.std(overlaps, axis=0, ddof=1) if samples > 1 else np.full_like(overlaps[0], np.nan)
     return job.result(

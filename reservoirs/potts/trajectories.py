@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Complexes, Floats
+from qrecall.reservoirs.arrays import Array, Complexes, Floats
 from qrecall.reservoirs.jit import compiled, copy, dot, inner_loop
 from qrecall.reservoirs.lanes import item
 from qrecall.reservoirs.potts.basis import neighbours, require_states
@@ -128,18 +128,21 @@ def _follow(
     rng: np.random.Generator,
     populations: Floats,
     energy: Floats,
+    halted: Array,
 ) -> None:
     _, sites, levels = populations.shape
     work, weights = np.empty((2, len(state)), np.complex128), np.empty(len(state))
     ceiling, ones = decay.max(), np.ones(len(state))
     now, candidate = 0.0, rng.exponential(1 / ceiling)
     for index, time in enumerate(times):
-        while candidate < time:
+        while candidate < time and not halted[0]:
             _drift(tables, reach, candidate - now, state, work, weights)
             threshold = rng.random() * ceiling
             if threshold < dot(weights, decay):
                 _jump(rates, levels, threshold, weights, state)
             now, candidate = candidate, candidate + rng.exponential(1 / ceiling)
+        if halted[0]:
+            return
         _drift(tables, reach, time - now, state, work, weights)
         if measured:
             # One shot: a single configuration, while the trajectory goes on undisturbed.
@@ -172,7 +175,7 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
     reach = (np.ptp(spectrum) + np.ptp(decay)) / 2
     chances, vectors = np.linalg.eigh(job.start)
 
-    def draw(rng: np.random.Generator) -> Sample:
+    def draw(rng: np.random.Generator, halted: Array) -> Sample:
         state = np.ones(1, complex)
         for vector in vectors[np.arange(sites), :, pick(chances, rng)]:
             state = (vector[:, None] * state).ravel()
@@ -189,6 +192,7 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
             rng,
             populations,
             energy,
+            halted,
         )
         return Sample(populations, overlaps_of(network, populations), energy, None)
 

@@ -1,5 +1,6 @@
 """The mean-field phase diagram over temperature and drive."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,11 +16,13 @@ from qrecall.reservoirs.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.attractors import Attractor, Landscape
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.resources import TooLargeError, single_threaded_blas, worker_count
-from qrecall.tasks.execution import Store, run_units
+from qrecall.reservoirs.resources import TooLargeError, bounded, single_threaded_blas, worker_count
+from qrecall.tasks.execution import run_units
+from qrecall.tasks.stores.store import Store
 
 PHASES = ("retrieval", "paramagnet", "limit_cycle")
 MOST_CLASSES = 3**6
+MOST_POINTS = 10**6
 ZERO_OVERLAP = 1e-6
 _UNIT = 16
 """Points in a unit of work."""
@@ -41,7 +44,7 @@ def phase_diagram(
 
     Args:
         patterns: How many are stored: levels**patterns may be up to 729.
-        temperature, drive: The grid's values.
+        temperature, drive: The grid's values, for up to a million points.
         longest: The time after which a start that has not converged is called undecided.
         store, client: As for `sweep`.
         progress: Called with the number of points finished since its last call.
@@ -61,6 +64,7 @@ def phase_diagram(
         "temperature": checks.distinct_reals("temperature", temperature),
         "drive": checks.distinct_reals("drive", drive),
     }
+    bounded("the grid's points", math.prod(map(len, grid.values())), MOST_POINTS)
     checks.every("temperature", grid["temperature"], grid["temperature"] >= 0, "be at least 0")
     network = PottsNetwork.limit(patterns, levels=levels)
     longest = checks.positive("longest", longest)
@@ -69,7 +73,6 @@ def phase_diagram(
             f"a phase diagram takes levels**patterns up to {MOST_CLASSES}; got {levels}**{patterns}"
         )
     settings = {"patterns": patterns, "levels": levels, "longest": longest}
-    kept = None if store is None else Store(store, {"task": phase_diagram, **settings, **grid})
     starts = starts_of(network)
     stretches = np.split(grid["drive"], range(_UNIT, len(grid["drive"]), _UNIT))
     units = [
@@ -77,6 +80,8 @@ def phase_diagram(
         for t in grid["temperature"]
         for drives in stretches
     ]
+    job = {"task": phase_diagram, **settings, **grid}
+    kept = None if store is None else Store(store, job, [0] * len(units))
     finished: dict[int, Any] = {}
     for index, result in run_units(units, kept, client, worker_count(workers), in_threads=True):
         finished[index] = result

@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.method import Progress, no_progress
+from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.potts.evolution import NetworkMethod, checked_network, evolve
 from qrecall.reservoirs.potts.methods import Classical, MeanField
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_levels
-from qrecall.reservoirs.resources import worker_count
+from qrecall.reservoirs.resources import bounded, worker_count
+from qrecall.tasks.description import as_attributes
+from qrecall.tasks.settings import method_settings, network_settings
 
+MOST_TRIALS = 10**7
+"""Over all shares or loads."""
 RETRIEVED = 0.8
 """Retrieval states have overlaps above 0.95, and lost ones about 0.3."""
 
@@ -51,13 +55,15 @@ def _trials(
     workers: int | None,
     progress: Progress,
 ) -> xr.DataArray:
-    shape = len(values), checks.integer("trials", trials, 1)
+    shape = len(values), bounded("trials", trials, MOST_TRIALS // len(values))
     checks.integer("seed", seed)
+
+    def one(index: int) -> float:
+        k, trial = divmod(index, trials)
+        return run(values[k], trial, np.random.default_rng([seed, trial]))
+
     overlaps = []
-    for overlap in Parallel(worker_count(workers), prefer="threads", return_as="generator")(
-        delayed(run)(values[k], trial, np.random.default_rng([seed, trial]))
-        for k, trial in np.ndindex(shape)
-    ):
+    for overlap in in_threads(one, range(len(values) * trials), worker_count(workers)):
         overlaps.append(overlap)
         progress(1)
     coords = {name: values, "realization": np.arange(trials)}
@@ -97,7 +103,7 @@ def retrieval_curve(
         return _final_overlap(network, trial, share, time, method, rng)
 
     curve = _trials(run, "corruption", shares, trials, seed, workers, progress)
-    return curve.assign_attrs(sites=network.sites, levels=network.levels, time=time)
+    return curve.assign_attrs(**network_settings(network), **method_settings(method), time=time)
 
 
 def storage_capacity(
@@ -148,7 +154,8 @@ def storage_capacity(
     lost, capacity = int(np.argmax(retrieved.values < 0.5)), np.nan
     if lost:
         capacity = np.interp(0.5, retrieved.values[[lost, lost - 1]], loads[[lost, lost - 1]])
-    settings = {"levels": levels, "sites": sites, "time": time, **overlap.attrs, **options}
+    settings = as_attributes(levels=levels, sites=sites, time=time, **overlap.attrs, **options)
+    settings |= method_settings(method)
     return xr.Dataset(
         {"overlap": overlap, "retrieved": retrieved, "capacity": capacity}, attrs=settings
     )

@@ -37,7 +37,7 @@ def test_csv_has_a_row_a_value_and_text_stays_text(capacity, tmp_path):
     table = pd.read_csv(tmp_path / "a.csv")
     assert table.capacity.values == pytest.approx(capacity.values.ravel(), abs=1e-15)
     assert set(table.observables) == {"'=n†"}
-    assert set(table.format_version) == {1}
+    assert set(table.format_version) == {2}
 
 
 def test_nothing_is_lost_to_a_save(capacity, tmp_path):
@@ -51,7 +51,7 @@ def test_nothing_is_lost_to_a_save(capacity, tmp_path):
 
 
 def test_foreign_and_future_files_are_refused(tmp_path):
-    for attrs, message in [({}, "no qrecall format version"), ({"format_version": 2}, "upgrade")]:
+    for attrs, message in [({}, "no qrecall format version"), ({"format_version": 99}, "upgrade")]:
         xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "a.nc", engine="scipy")
         with pytest.raises(ValueError, match=message):
             qr.load_results(tmp_path / "a.nc")

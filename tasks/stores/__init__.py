@@ -1,0 +1,1 @@
+"""Folders that keep finished work, and what tells one job from another."""
