@@ -10,18 +10,23 @@ from qiskit import QuantumCircuit
 from qrecall.circuits.between import qubit_count
 from qrecall.circuits.encoding import input_angles
 from qrecall.circuits.fusion import fused_channel, fused_circuit
-from qrecall.circuits.method import CircuitMethod, Simulated, without_ancillas
+from qrecall.circuits.method import (
+    CHUNK_BYTES,
+    CircuitMethod,
+    Simulated,
+    aer_memory,
+    without_ancillas,
+)
 from qrecall.circuits.potts.aer import evolve_on_aer
 from qrecall.circuits.simulator import Recording
-from qrecall.circuits.step import require_gates
+from qrecall.circuits.step import MOST_GATES, require_gates
 from qrecall.reservoirs.arrays import Complexes, Floats
 from qrecall.reservoirs.method import Footprint, Progress, Stepper
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.potts.evolution import Evolution, Job
-from qrecall.reservoirs.resources import require_memory
+from qrecall.reservoirs.quotas import TooLargeError, memory_limit, require_memory
 from qrecall.reservoirs.state import State
 
-_CHUNK_BYTES = 2**24
 _INSTRUCTION_BYTES = 1024
 
 
@@ -49,16 +54,22 @@ class Aer(CircuitMethod):
 
     def footprint(self, reservoir: Reservoir) -> Footprint:
         qubits = qubit_count(reservoir)
-        # Python and Aer each hold the start, the running state, and every unitary and saved state.
-        memory = 16 * 4**qubits * (6 + 4 * reservoir.virtual_nodes) + 8 * _CHUNK_BYTES
-        require_memory(
-            memory,
-            f"Aer's density matrix of {qubits} qubits",
-            "use fewer sites or levels, or Compiled, which gives the same results from the code "
-            "words alone",
-        )
+        memory = aer_memory(reservoir)
+        if memory > memory_limit():
+            advice = "use fewer sites or levels" + self._or_compiled(reservoir)
+            require_memory(memory, f"Aer's density matrix of {qubits} qubits", advice)
         self.noise(qubits)
         return Footprint(memory, batches=False)
+
+    def _or_compiled(self, reservoir: Reservoir) -> str:
+        """Advice, where it would work."""
+        from qrecall.circuits.compiled import Compiled
+
+        try:
+            Compiled(self.synthesis, self.backend, noise_model=self.noise_model).memory(reservoir)
+        except TooLargeError:
+            return ""
+        return ", or use Compiled, which gives the same results"
 
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
         return _AerStepper([_AerRun(self, reservoir, initial, threads) for reservoir in reservoirs])
@@ -81,8 +92,8 @@ class _AerRun:
                 if self._noisy
                 else fused_circuit(simulated.step)
             )
-        if fused is None:
-            advice = "pass a larger tolerance, Compact(), or Compiled"
+        if fused is None and blocks.step_size(reservoir.virtual_nodes) > MOST_GATES:
+            advice = "pass a larger tolerance or fewer steps" + method._or_compiled(reservoir)
             require_gates(blocks.step_size(reservoir.virtual_nodes), advice)
         evolution = blocks.evolve if fused is None else fused
         self._qubits = max(blocks.qubits, evolution.num_qubits)
@@ -94,7 +105,7 @@ class _AerRun:
         node_bytes = (
             16 * 4**self._qubits + matrices + _INSTRUCTION_BYTES * (len(self._evolution) + 3)
         )
-        self._chunk = max(1, _CHUNK_BYTES // (reservoir.virtual_nodes * node_bytes))
+        self._chunk = max(1, CHUNK_BYTES // (reservoir.virtual_nodes * node_bytes))
         self.matrix = simulated.starting_matrix(initial)
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from qrecall.circuits.between import qubit_count
 from qrecall.circuits.encoding import Encoding, input_angles
 from qrecall.circuits.fusion import piece_matrices, reunitarized
-from qrecall.circuits.method import CircuitMethod, Simulated, without_ancillas
+from qrecall.circuits.method import CircuitMethod, Simulated, aer_memory, without_ancillas
 from qrecall.circuits.simulator import superoperator
 from qrecall.circuits.step import Piece, Step
 from qrecall.reservoirs.arrays import (
@@ -28,7 +28,7 @@ from qrecall.reservoirs.fock import FockSpace, shared
 from qrecall.reservoirs.injection import FROM_SAMPLES, SAMPLED_INPUTS
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError, memory_limit
 from qrecall.reservoirs.state import State
 
 MOST_NOISY_QUBITS = 5
@@ -48,16 +48,21 @@ class Compiled(CircuitMethod):
     """
 
     def footprint(self, reservoir: Reservoir) -> Footprint:
+        memory = self.memory(reservoir)
+        self.noise(qubit_count(reservoir))
+        return Footprint(memory, batches=False)
+
+    def memory(self, reservoir: Reservoir) -> int:
         qubits = qubit_count(reservoir)
         if not self.is_noisy:
-            return Footprint(2 * checked_memory(reservoir, "Compiled"), batches=False)
+            return checked_memory(reservoir, "Compiled", copies=2)
         if qubits > MOST_NOISY_QUBITS:
+            advice = "Aer" if aer_memory(reservoir) <= memory_limit() else "fewer sites or levels"
             raise TooLargeError(
                 f"Compiled takes at most {MOST_NOISY_QUBITS} noisy qubits, since their channel has "
-                f"16**qubits entries; got {qubits}: use Aer"
+                f"16**qubits entries; got {qubits}: use {advice}"
             )
-        self.noise(qubits)
-        return Footprint(200 * 16**qubits, batches=False)
+        return 200 * 16**qubits
 
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
         if self.is_noisy:

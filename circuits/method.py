@@ -24,6 +24,14 @@ from qrecall.reservoirs.fock import FockSpace, observable_table, shared
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.state import State
 
+CHUNK_BYTES = 2**24
+"""Of the circuit that Aer gets at a time."""
+
+
+def aer_memory(reservoir: Reservoir) -> int:
+    # Python and Aer each hold the start, the running state, and every unitary and saved state.
+    return 16 * 4 ** qubit_count(reservoir) * (6 + 4 * reservoir.virtual_nodes) + 8 * CHUNK_BYTES
+
 
 @dataclass(frozen=True, repr=False)
 class CircuitMethod:

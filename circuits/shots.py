@@ -17,11 +17,12 @@ from qrecall.reservoirs.method import Footprint, Method, Progress, Stepper
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.observables import whole_state
 from qrecall.reservoirs.potts.evolution import Evolution, Job, NetworkMethod, checked_network_method
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.reservoirs.state import State
 
 MOST_QUBITS = 10
+MOST_SHOTS = 10**18
 _CHUNK_ENTRIES = 2**18
 _EIGENSTATES = {
     "Z": np.eye(2),
@@ -50,7 +51,7 @@ class Shots:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        checks.integer("shots", self.shots, 1)
+        checks.bounded("shots", self.shots, MOST_SHOTS)
         checks.integer("seed", self.seed)
         if isinstance(self.method, Shots):
             raise ValueError("method must give exact averages; got another Shots")

@@ -4,15 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.encoding import Encoding
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Integers
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError
 
 MOST_GATES = 20_000_000
+MOST_SITES = 1000
+MOST_BONDS = 20_000
+MOST_COUPLED_LEVELS = 32
 
 
 class Piece(NamedTuple):
@@ -68,6 +72,18 @@ class Synthesis(Protocol):
 
 def checked_synthesis(synthesis: Any) -> Synthesis:
     return checks.instance("synthesis", synthesis, Synthesis, "Trotter() or Compact()")
+
+
+def require_buildable(reservoir: Reservoir, by_formula: bool) -> None:
+    """Refuses what would take minutes of synthesis to find past `MOST_GATES`."""
+    levels = Encoding.of(reservoir).levels
+    checks.bounded("a circuit's sites", reservoir.sites, MOST_SITES)
+    if reservoir.sites > 1:
+        checks.bounded("levels, in a circuit,", levels, MOST_COUPLED_LEVELS)
+    if by_formula:
+        bonds = np.count_nonzero(np.triu(reservoir.couplings, 1))
+        advice = ": use fewer sites, or a chain or ring"
+        checks.bounded("a product formula's bonds", bonds, MOST_BONDS, advice, minimum=0)
 
 
 def require_gates(count: int, advice: str) -> None:

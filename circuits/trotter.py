@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.step import Piece, Step, require_buildable
 from qrecall.circuits.terms import term_pieces
 from qrecall.reservoirs import checks, product_formula
 from qrecall.reservoirs.hamiltonian import terms_of
@@ -46,7 +46,7 @@ class Trotter:
                 "order", checks.integer("order", self.order), sorted(product_formula.SUZUKI)
             )
         if self.steps is not None:
-            checks.integer("steps", self.steps, 1)
+            checks.bounded("steps", self.steps, product_formula.MOST_STEPS)
         if self.tolerance is not None:
             checks.positive("tolerance", self.tolerance)
             if self.steps is not None:
@@ -56,6 +56,7 @@ class Trotter:
                 )
 
     def step(self, reservoir: Reservoir) -> Step:
+        require_buildable(reservoir, by_formula=True)
         tolerance = (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
         return formula_step(reservoir, product_formula.SUZUKI, self.order, self.steps, tolerance)
 

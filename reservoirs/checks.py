@@ -4,13 +4,16 @@ import math
 import numbers
 import reprlib
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats, Integers, dagger
+from qrecall.reservoirs.quotas import TooLargeError, require_memory
 
 HERMITIAN_TOLERANCE = 1e-10
+MOST_DISTINCT = 10**6
 
 
 def integer(name: str, value: Any, minimum: int = 0) -> int:
@@ -18,6 +21,13 @@ def integer(name: str, value: Any, minimum: int = 0) -> int:
         raise TypeError(f"{name} must be an integer; got {reprlib.repr(value)}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}; got {value}")
+    return int(value)
+
+
+def bounded(name: str, value: Any, most: int, advice: str = "", minimum: int = 1) -> int:
+    """A whole number, up to a stated size limit."""
+    if integer(name, value, minimum) > most:
+        raise TooLargeError(f"{name} must be at most {most:,}; got {value:,}{advice}")
     return int(value)
 
 
@@ -72,6 +82,11 @@ def every(name: str, array: Array, good: Array, rule: str, advice: str = "") -> 
 
 def finite_array(name: str, value: Any) -> Array:
     """A fresh float64 or complex128 array without NaN or infinity."""
+    # A range or a view can stand for more numbers than would fit.
+    size = len(value[: 2**62]) if isinstance(value, range) else getattr(value, "size", 0)
+    if isinstance(size, int) and size > MOST_DISTINCT:
+        each = 56 if isinstance(value, range) else 24
+        require_memory(each * size, f"{name}, with {size:,} values,", "pass fewer")
     try:
         array = np.asarray(value)
     except ValueError:
@@ -102,12 +117,22 @@ def integer_array(name: str, value: Any, minimum: int = 0) -> Integers:
 
 
 def distinct_integers(name: str, value: int | Iterable[int], minimum: int = 0) -> Integers:
-    listed = list(value) if isinstance(value, Iterable) else value
-    return _distinct(name, integer_array(name, listed, minimum))
+    return _distinct(name, integer_array(name, _listed(name, value), minimum))
 
 
 def distinct_reals(name: str, value: Any) -> Floats:
-    return _distinct(name, real_array(name, value))
+    return _distinct(name, real_array(name, _listed(name, value)))
+
+
+def _listed(name: str, value: Any) -> Any:
+    if not isinstance(value, Iterable) or getattr(value, "ndim", 1) != 1:
+        return value
+    listed = list(islice(value, MOST_DISTINCT + 1))
+    if len(listed) > MOST_DISTINCT:
+        raise TooLargeError(
+            f"{name} must have at most {MOST_DISTINCT:,} values; got {reprlib.repr(value)}"
+        )
+    return listed
 
 
 def _distinct(name: str, array: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, dagger
-from qrecall.reservoirs.resources import require_memory
+from qrecall.reservoirs.quotas import require_memory
 from qrecall.reservoirs.seeds import Seed, seeded
 
 Topology = Literal["all-to-all", "chain", "ring"]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +13,7 @@ from qrecall.reservoirs import checks
 from qrecall.reservoirs.hamiltonian import block_propagators
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.quotas import TooLargeError
 from qrecall.reservoirs.state import State
 
 if TYPE_CHECKING:
@@ -37,7 +39,15 @@ class Exact:
     def footprint(self, reservoir: Reservoir) -> Footprint:
         from qrecall.reservoirs.engine.stepper import checked_memory
 
-        return Footprint(checked_memory(reservoir), batches=True)
+        try:
+            return Footprint(checked_memory(reservoir), batches=True)
+        except TooLargeError as error:
+            if reservoir.statistics == "boson" and reservoir.levels:
+                # Only where the model has a form without a cutoff, and that fits.
+                with suppress(ValueError):
+                    checked_memory(replace(reservoir, levels=None))
+                    error.args = (f"{error}, or levels=None, which needs only moments",)
+            raise
 
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
         from qrecall.reservoirs.engine.stepper import NativeStepper

@@ -21,6 +21,9 @@ from qrecall.reservoirs.seeds import Seed
 
 Statistics = Literal["qubit", "fermion", "boson"]
 MOST_INPUT_SITES = 4
+MOST_LEVELS = 256
+MOST_EXCITATION = 10**4
+MOST_VIRTUAL_NODES = 10**5
 LARGEST_PHASE = 1e9
 
 
@@ -72,7 +75,7 @@ class Reservoir:
     def __post_init__(self) -> None:
         checks.choice("statistics", self.statistics, get_args(Statistics))
         couplings = frozen(checks.hermitian("couplings", self.couplings))
-        excitation = checks.integer("excitation", self.excitation, 1)
+        excitation = checks.bounded("excitation", self.excitation, MOST_EXCITATION)
         vars(self).update(levels=_checked_levels(self.statistics, self.levels, excitation))
         if not isinstance(self.hamiltonian, str | tuple | FixedStep):
             raise TypeError(
@@ -89,7 +92,7 @@ class Reservoir:
             input_sites=checks.integer("input_sites", self.input_sites, 1),
             loss=checks.real("loss", self.loss, 0),
             dephasing=checks.real("dephasing", self.dephasing, 0),
-            virtual_nodes=checks.integer("virtual_nodes", self.virtual_nodes, 1),
+            virtual_nodes=checks.bounded("virtual_nodes", self.virtual_nodes, MOST_VIRTUAL_NODES),
         )
         if self.input_sites > (most := min(self.sites, MOST_INPUT_SITES)):
             raise ValueError(f"input_sites must be at most {most}; got {self.input_sites}")
@@ -204,7 +207,7 @@ class Reservoir:
     def is_free_fermion(self) -> bool:
         return self.statistics == "fermion" and not self.is_interacting
 
-    @property
+    @cached_property
     def pair_interactions(self) -> Array:
         """V, as a matrix."""
         if np.ndim(self.interaction):
@@ -284,7 +287,7 @@ class Reservoir:
 
 def _checked_levels(statistics: str, levels: int | None, excitation: int) -> int | None:
     if levels is not None:
-        levels = checks.integer("levels", levels, 2)
+        levels = checks.bounded("levels", levels, MOST_LEVELS, minimum=2)
     if statistics != "boson":
         if levels not in (None, 2) or excitation != 1:
             raise ValueError(

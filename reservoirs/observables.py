@@ -62,6 +62,8 @@ NAMED_SETS: dict[str, Callable[[range, range], _Named]] = {
         (f"site{i}_level{n}", projector(i, n)) for i in sites for n in levels
     ),
 }
+_PAIRED = {"hopping", "cross_hopping", "currents", "correlations"}
+MOST_PAIRED_SITES = 500
 
 
 def normalize(
@@ -147,6 +149,9 @@ def resolve(parts: tuple[str | Own, ...], sites: int, levels: int | None) -> Obs
 
 
 def _resolve(parts: tuple[str | Own, ...], sites: int, levels: int | None) -> ObservableSet:
+    if _PAIRED & {part for part in parts if isinstance(part, str)}:
+        advice = ': for more, use "occupations" or observables of your own'
+        checks.bounded("the sites whose every pair is read", sites, MOST_PAIRED_SITES, advice)
     found: dict[str, Operator | Array] = {}
     for part in parts:
         named = (

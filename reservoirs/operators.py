@@ -11,6 +11,9 @@ from typing import Literal, NamedTuple
 
 from qrecall.reservoirs import checks
 
+MOST_TERMS = 10**6
+MOST_EXPONENT = 1000
+
 
 class Factor(NamedTuple):
     site: int
@@ -59,15 +62,13 @@ class Operator:
         return _collect(self.terms + _as_operator(other).terms)
 
     def __mul__(self, other: Operator | complex) -> Operator:
-        return _collect(
-            (left + right, a * b)
-            for left, a in self.terms
-            for right, b in _as_operator(other).terms
-        )
+        theirs = _as_operator(other).terms
+        checks.bounded("an Operator's terms", len(self.terms) * len(theirs), MOST_TERMS, minimum=0)
+        return _collect((left + right, a * b) for left, a in self.terms for right, b in theirs)
 
     def __pow__(self, exponent: int) -> Operator:
         power = _as_operator(1)
-        for _ in range(checks.integer("exponent", exponent)):
+        for _ in range(checks.bounded("exponent", exponent, MOST_EXPONENT, minimum=0)):
             power *= self
         return power
 

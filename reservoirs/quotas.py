@@ -11,11 +11,40 @@ from pathlib import Path
 import psutil
 
 _ROOT = Path("/")
+USABLE_SHARE = 0.75
+_PROCESS_BYTES = 2**28
 
 
-def allowed_memory() -> float:
-    """The least of all the limits, in bytes."""
-    return min([_resident_room(), *_address_space_room()])
+class TooLargeError(ValueError):
+    """The job is past a stated size limit. Raised before the job runs."""
+
+
+def memory_limit() -> int:
+    """The bytes that one job may take."""
+    return max(0, int(USABLE_SHARE * min([_resident_room(), *_address_space_room()])))
+
+
+def workers_that_fit(workers: int, each: int, processes: bool) -> int:
+    """As many as have room for this many bytes each, and a process also for its libraries."""
+    return max(1, min(workers, memory_limit() // (each + processes * _PROCESS_BYTES)))
+
+
+def require_memory(needed: float, what: str, advice: str) -> None:
+    if needed > (limit := memory_limit()):
+        raise TooLargeError(
+            f"{what} needs about {_gigabytes(needed)} GB of memory, and the limit here is "
+            f"{_gigabytes(limit)} GB: {advice}"
+        )
+
+
+def _gigabytes(size: float) -> str:
+    # Logarithms, because a state's size can be past the range of a float.
+    exponent = math.log10(max(size, 1)) - 9
+    return (
+        f"{10**exponent:,.{max(0, 1 - math.floor(max(exponent, -1)))}f}"
+        if exponent < 6
+        else f"1e{exponent:.0f}"
+    )
 
 
 @cache

@@ -1,5 +1,7 @@
 """The linear readout: least squares with a bias, and the capacity that it reaches."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qrecall.reservoirs.arrays import Array, Floats
@@ -57,11 +59,21 @@ def _means(values: Floats) -> Floats:
 
 def fit(features: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Weights and bias, from features [..., step, feature] and targets [..., step, target]."""
-    mean, wanted = _means(features), _means(targets)
+    return _solver(features)(targets)
+
+
+def _solver(features: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    mean = _means(features)
     centred = features - mean
     basis = whitening(centred, abs(mean).max(axis=-1))
-    weights = basis @ ((centred @ basis).mT @ (targets - wanted))
-    return weights, wanted - mean @ weights
+    white = centred @ basis
+
+    def solve(targets: Floats) -> tuple[Floats, Floats]:
+        wanted = _means(targets)
+        weights = basis @ (white.mT @ (targets - wanted))
+        return weights, wanted - mean @ weights
+
+    return solve
 
 
 def squared_correlation(predictions: Floats, targets: Floats) -> Floats:
@@ -73,5 +85,15 @@ def squared_correlation(predictions: Floats, targets: Floats) -> Floats:
 
 def capacity(features: Floats, targets: Floats, train: int) -> Floats:
     """Fit on the first `train` steps, and score on the rest."""
-    weights, _ = fit(features[..., :train, :], targets[..., :train, :])
-    return squared_correlation(features[..., train:, :] @ weights, targets[..., train:, :])
+    return scorer(features, train)(targets)
+
+
+def scorer(features: Floats, train: int) -> Callable[[Floats], Floats]:
+    """`capacity` for these features, as a function that takes the targets a few at a time."""
+    solve = _solver(features[..., :train, :])
+
+    def score(targets: Floats) -> Floats:
+        weights, _ = solve(targets[..., :train, :])
+        return squared_correlation(features[..., train:, :] @ weights, targets[..., train:, :])
+
+    return score

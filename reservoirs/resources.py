@@ -1,57 +1,12 @@
-"""What the machine can give: memory and cores."""
+"""The cores, and the threads that BLAS takes of them."""
 
-import math
 import threading
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from qrecall.reservoirs import checks
-from qrecall.reservoirs.quotas import allowed_memory
-
-USABLE_SHARE = 0.75
-_PROCESS_BYTES = 2**28
-
-
-class TooLargeError(ValueError):
-    """The job is past a stated size limit. Raised before the job runs."""
-
-
-def memory_limit() -> int:
-    """The bytes that one job may take."""
-    return max(0, int(USABLE_SHARE * allowed_memory()))
-
-
-def bounded(name: str, value: Any, most: int, advice: str = "", minimum: int = 1) -> int:
-    """A whole number, up to a stated limit."""
-    if checks.integer(name, value, minimum) > most:
-        raise TooLargeError(f"{name} must be at most {most:,}; got {value:,}{advice}")
-    return int(value)
-
-
-def workers_that_fit(workers: int, each: int, processes: bool) -> int:
-    """As many as have room for this many bytes each, and a process also for its libraries."""
-    return max(1, min(workers, memory_limit() // (each + processes * _PROCESS_BYTES)))
-
-
-def require_memory(needed: float, what: str, advice: str) -> None:
-    if needed > (limit := memory_limit()):
-        raise TooLargeError(
-            f"{what} needs about {_gigabytes(needed)} GB of memory, and the limit here is "
-            f"{_gigabytes(limit)} GB: {advice}"
-        )
-
-
-def _gigabytes(size: float) -> str:
-    # Logarithms, because a state's size can be past the range of a float.
-    exponent = math.log10(max(size, 1)) - 9
-    return (
-        f"{10**exponent:,.{max(0, 1 - math.floor(max(exponent, -1)))}f}"
-        if exponent < 6
-        else f"1e{exponent:.0f}"
-    )
 
 
 @cache
@@ -63,7 +18,8 @@ def _cores() -> int:
 
 def worker_count(workers: int | None) -> int:
     """`workers`, checked, or every core that this process may use."""
-    return _cores() if workers is None else checks.integer("workers", workers, 1)
+    # Far more threads than cores only cost memory.
+    return _cores() if workers is None else min(checks.integer("workers", workers, 1), 4 * _cores())
 
 
 @cache

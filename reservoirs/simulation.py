@@ -13,7 +13,8 @@ from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.resources import require_memory, worker_count
+from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs.resources import worker_count
 from qrecall.reservoirs.state import Initial, State, initial_state
 
 

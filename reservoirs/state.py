@@ -14,7 +14,7 @@ from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Complexes, Integers, without_fastest
 from qrecall.reservoirs.fock import FockSpace
 from qrecall.reservoirs.moments import MomentSpace
-from qrecall.reservoirs.resources import require_memory
+from qrecall.reservoirs.quotas import require_memory
 
 NORM_TOLERANCE = 1e-8
 

@@ -31,6 +31,8 @@ def describe(value: Any, most_listed: int = MOST_LISTED) -> Any:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return {str(key): inner(item) for key, item in value.items()}
+    if isinstance(value, range) and value[most_listed:]:
+        return repr(value)
     if isinstance(value, list | tuple | range):
         return [inner(item) for item in value]
     if isinstance(value, set | frozenset):

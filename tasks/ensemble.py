@@ -13,7 +13,6 @@ import numpy as np
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.couplings import Topology, draw_couplings
 from qrecall.reservoirs.model import Reservoir, Statistics
-from qrecall.reservoirs.resources import bounded
 
 MOST_REALIZATIONS = 10**7
 _COUPLINGS, _INPUTS = range(2)
@@ -62,7 +61,7 @@ class Ensemble:
         field: float | None = None,
         **options: Any,
     ) -> None:
-        size, seed = bounded("size", size, MOST_REALIZATIONS), checks.integer("seed", seed)
+        size, seed = checks.bounded("size", size, MOST_REALIZATIONS), checks.integer("seed", seed)
         if "couplings" in options:
             raise ValueError("an Ensemble draws its couplings: for your own, use a Reservoir")
         drawing: dict[str, Any] = {"topology": topology, "phases": phases, "field": field}

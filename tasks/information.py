@@ -12,6 +12,7 @@ from qrecall.tasks.legendre import correlations, product_count
 from qrecall.tasks.realizations import Batch, Model, Realizations
 
 LONGEST_WINDOW = 300
+MOST_DEGREES = 100
 _SHUFFLED_PRODUCTS = 200
 _THRESHOLD_MARGIN = 2
 
@@ -45,7 +46,7 @@ def information_capacity(
     """
     realizations = Realizations(model, method, seed, workers=workers)
     count = realizations.feature_count
-    degrees = range(1, checks.integer("max_degree", max_degree, 1) + 1)
+    degrees = range(1, checks.bounded("max_degree", max_degree, MOST_DEGREES) + 1)
     if checks.integer("steps", steps) < 100 * count:
         raise ValueError(
             f"too few samples: steps must be at least 100 for each of the {count} features; got "
@@ -54,7 +55,8 @@ def information_capacity(
     windows = [_window(degree, checks.integer("products", products, 1)) for degree in degrees]
     washout = max(realizations.washout(washout), windows[0])
     realizations.reserve(
-        8 * (steps + washout) * (5 * count + 3 * max_degree) + 12_000 * products * max_degree
+        8 * (steps + washout) * (5 * count + 3 * max_degree) + 12_000 * products * max_degree,
+        "steps, products or degrees",
     )
     task = partial(_capacities, washout=washout, steps=steps, windows=windows)
     result = realizations.run(

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qrecall.reservoirs import checks, readout
 from qrecall.reservoirs.arrays import Floats
@@ -13,6 +14,7 @@ from qrecall.reservoirs.state import Initial
 from qrecall.tasks.realizations import Batch, Model, Realizations
 
 FEWEST_TEST_STEPS = 10
+_DELAYS_AT_ONCE = 16
 InputRange = Literal["unit", "symmetric"]
 
 
@@ -64,7 +66,8 @@ def memory_capacity(
 
     Returns:
         Capacities by (realization, degree, delay), without `realization` for one reservoir and
-        without `degree` for one degree. The coordinate `step_error` is each run's `error`.
+        without `degree` for one degree. The coordinate `step_error` is each run's `error`, and
+        `left_out` counts the model's directions that were too faint for the method to resolve.
 
     >>> from qrecall import Ensemble
     >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
@@ -121,8 +124,10 @@ class MemoryTask:
             )
         check_lengths(train, test, realizations.feature_count)
         self._washout, self._train, self._test = washout, train, test
-        columns = realizations.feature_count + len(self._delays) * len(self._degrees)
-        realizations.reserve(16 * washout + 32 * (train + test) * columns)
+        columns = realizations.feature_count + min(len(self._delays), _DELAYS_AT_ONCE)
+        values = len(self._delays) * len(self._degrees)
+        needed = 24 * washout + 32 * (train + test) * columns + 16 * values
+        realizations.reserve(needed, "steps, delays or degrees")
 
     def run(self, progress: Progress) -> xr.DataArray:
         lengths = {"washout": self._washout, "train": self._train, "test": self._test}
@@ -136,7 +141,10 @@ class MemoryTask:
         inputs = batch.uniform_inputs(self._washout + self._train + self._test)
         features = batch.signal(inputs, self._washout, self._check_start)
         inputs = inputs if self._encoding == "unit" else 2 * inputs - 1
-        recalled = np.arange(self._washout, inputs.shape[1])[:, None] - self._delays
-        targets = [np.take(inputs ** int(power), recalled, axis=1) for power in self._degrees]
-        values = readout.capacity(features, np.concatenate(targets, axis=-1), self._train)
-        return values.reshape(len(inputs), len(self._degrees), len(self._delays))
+        score, values = readout.scorer(features, self._train), []
+        for power in self._degrees:
+            windows = sliding_window_view(inputs ** int(power), features.shape[1], axis=1)
+            for first in range(0, len(self._delays), _DELAYS_AT_ONCE):
+                delays = self._delays[first : first + _DELAYS_AT_ONCE]
+                values.append(score(windows[:, self._washout - delays].mT))
+        return np.hstack(values).reshape(len(inputs), len(self._degrees), len(self._delays))

@@ -17,13 +17,9 @@ from qrecall.reservoirs.method import Method, Progress, Stepper, no_progress
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.moments import space_of
 from qrecall.reservoirs.parallel import as_finished
+from qrecall.reservoirs.quotas import require_memory, workers_that_fit
 from qrecall.reservoirs.resolution import resolved, rounding_of
-from qrecall.reservoirs.resources import (
-    require_memory,
-    single_threaded_blas,
-    worker_count,
-    workers_that_fit,
-)
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.reservoirs.state import Initial, State, initial_state
 from qrecall.tasks.description import as_attributes
@@ -138,10 +134,14 @@ class Realizations:
             return 3000 if self.template.statistics == "fermion" else 1000
         return checks.integer("washout", given)
 
-    def reserve(self, task_bytes: int) -> None:
+    def reserve(self, task_bytes: int, what_grows: str = "steps") -> None:
         """Count the memory that the task itself takes for each realization."""
         self._memory += task_bytes
-        require_memory(self._memory, "one realization of this task", "use fewer steps or features")
+        require_memory(
+            self._memory,
+            "one realization of this task",
+            f"use fewer {what_grows}, or a smaller model",
+        )
 
     def run(
         self,

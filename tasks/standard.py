@@ -6,7 +6,6 @@ import numpy as np
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.resources import bounded
 from qrecall.reservoirs.seeds import seeded
 
 MOST_STEPS = 10**7
@@ -38,7 +37,7 @@ def narma(order: int = 10, steps: int = 6000, seed: int = 0) -> Task:
     """
     if checks.integer("order", order, 2) > 20:
         raise ValueError(f"order must be at most 20, past which the series diverges; got {order}")
-    inputs = seeded(seed).random(_TRANSIENT + bounded("steps", steps, MOST_STEPS))
+    inputs = seeded(seed).random(_TRANSIENT + checks.bounded("steps", steps, MOST_STEPS))
     v, y = (0.2 * inputs).tolist(), [0.0] * order
     for k in range(order, len(v)):
         if order == 2:
@@ -56,7 +55,9 @@ def parity(bits: int = 2, steps: int = 6000, seed: int = 0) -> Task:
     >>> np.array_equal(task.targets[1:], task.inputs[1:] != task.inputs[:-1])
     True
     """
-    count = bounded("bits", bits, MOST_STEPS) + bounded("steps", steps, MOST_STEPS) - 1
+    count = (
+        checks.bounded("bits", bits, MOST_STEPS) + checks.bounded("steps", steps, MOST_STEPS) - 1
+    )
     drawn = seeded(seed).integers(2, size=count).astype(float)
     ones = np.append(0, drawn.cumsum())
     call = f"parity({bits}, {steps=}, {seed=})"
@@ -71,7 +72,9 @@ def _ahead(name: str, series: Floats, low: float, high: float, horizon: int, cal
 
 def _length(steps: int, horizon: int) -> int:
     return (
-        _TRANSIENT + bounded("steps", steps, MOST_STEPS) + bounded("horizon", horizon, MOST_STEPS)
+        _TRANSIENT
+        + checks.bounded("steps", steps, MOST_STEPS)
+        + checks.bounded("horizon", horizon, MOST_STEPS)
     )
 
 

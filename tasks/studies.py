@@ -22,6 +22,7 @@ from qrecall.reservoirs.state import Initial, State, initial_state
 from qrecall.tasks.description import as_attributes
 from qrecall.tasks.realizations import Batch, Model, Realizations, changed, template_of
 from qrecall.tasks.settings import method_settings, reservoir_settings
+from qrecall.tasks.standard import MOST_STEPS
 
 
 def after_washout(
@@ -122,9 +123,10 @@ def chain_correlations(
 ) -> xr.DataArray:
     """⟨a_0† a_d + h.c.⟩ by (step, distance d) on a uniform chain. Options go to `Reservoir`."""
     distances = range(1, checks.integer("sites", sites, 2))
+    couplings = uniform_couplings(sites, "chain")
     own = {f"{d}": 2 * raising(0) * lowering(d) for d in distances}
-    chain = Reservoir(statistics, uniform_couplings(sites, "chain"), observables=own, **options)
-    inputs = seeded(seed).random(checks.integer("steps", steps, 1))
+    chain = Reservoir(statistics, couplings, observables=own, **options)
+    inputs = seeded(seed).random(checks.bounded("steps", steps, MOST_STEPS))
     features = simulate(chain, inputs, method).features[:, -len(own) :]
     attrs = {**reservoir_settings(chain), **method_settings(checked_method(method))}
     coords = {"step": np.arange(1, steps + 1), "distance": list(distances)}

@@ -18,12 +18,8 @@ import qrecall
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.resources import (
-    bounded,
-    single_threaded_blas,
-    worker_count,
-    workers_that_fit,
-)
+from qrecall.reservoirs.quotas import require_memory, workers_that_fit
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.tasks.description import describe
 from qrecall.tasks.ensemble import Ensemble
@@ -32,6 +28,8 @@ from qrecall.tasks.storage import Results
 from qrecall.tasks.stores.store import Store
 
 MOST_UNITS = 10**5
+_RESULT_BYTES = 400
+"""A usual task's values for one realization, and their copies while they are joined."""
 _UNIT_BYTES = 2**24
 _LARGEST_UNIT = 200
 
@@ -69,7 +67,7 @@ def sweep(
     checks.instance("over", over, Mapping, "a dict from parameters to their values")
     axes = {name: _axis(name, values) for name, values in over.items()}
     points = math.prod(map(len, axes.values()))
-    bounded("the grid's points", points, MOST_UNITS, ": use fewer values")
+    checks.bounded("the grid's points", points, MOST_UNITS, ": use fewer values")
     _require_separate(axes)
     units, owners, memory, in_threads = [], [], 1, True
     for point, choices in enumerate(product(*(axis.values() for axis in axes.values()))):
@@ -81,6 +79,8 @@ def sweep(
             needed, batches = checked_method(arguments.get("method")).footprint(template)
             memory, in_threads = max(memory, needed), in_threads and batches
             if isinstance(varied, Ensemble):
+                what = f"a sweep of {points * len(varied):,} realizations"
+                require_memory(_RESULT_BYTES * points * len(varied), what, "use fewer of them")
                 size = min(max(_UNIT_BYTES // needed, 1), _LARGEST_UNIT)
                 # Larger parts rather than more of them, whose bookkeeping would outgrow the work.
                 parts = _parts(varied, max(size, -(-len(varied) // (MOST_UNITS // points))))

@@ -12,7 +12,7 @@ from qrecall.circuits.compact.fitted import fitted_step, target_of
 from qrecall.circuits.compact.swap_network import SwapNetwork
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.routing import line_target, transpile_block
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.step import Piece, Step, require_buildable
 from qrecall.circuits.trotter import formula_step
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.model import Reservoir
@@ -40,6 +40,7 @@ class Compact:
         checks.real("tolerance", self.tolerance, 1e-11)
 
     def step(self, reservoir: Reservoir) -> Step:
+        require_buildable(reservoir, by_formula=not reservoir.is_free_fermion)
         return _shortest_step(reservoir, self.tolerance)
 
 

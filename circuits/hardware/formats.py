@@ -12,7 +12,7 @@ from qiskit.converters import circuit_to_dag, dag_to_circuit
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.files import PathLike, checked_output, replacing
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError
 
 Format = Literal["qasm3", "qasm2", "qpy"]
 SUFFIXES = {"qasm3": ".qasm", "qasm2": ".qasm", "qpy": ".qpy"}

@@ -27,9 +27,12 @@ from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.observables import ObservableSet
 from qrecall.reservoirs.operators import projector
 from qrecall.reservoirs.potts.evolution import Job
+from qrecall.reservoirs.quotas import require_memory
 
 Window = int | Literal["auto"] | None
 Built = tuple[Plan, list[QuantumCircuit]]
+_ANGLE_BYTES = 64
+"""As a Python number and as JSON."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,15 @@ class Planner:
         if window == "auto":
             window = None if record else protocols.remembered_window(reservoir)
         length = min(window or len(inputs), len(inputs))
+        copies = 1 if record else len(readout.settings) * nodes
+        require_memory(
+            _ANGLE_BYTES * inputs.size * (1 if record else copies * length),
+            f"an experiment with {len(inputs):,} inputs",
+            "pass fewer inputs or a shorter window",
+        )
         step = self.synthesis.step(reservoir)
         blocks = Blocks.of(reservoir, step)
         padded = length < len(inputs) and not start.any() and reservoir.hamiltonian == "hopping"
-        copies = 1 if record else len(readout.settings) * nodes
         rounds = 1 if record or padded else (length + 1) // 2
         size = rounds * blocks.step_size(nodes) + len(blocks.leave)
         # The device's instructions and delays are about three times as many.

@@ -18,10 +18,10 @@ from qrecall.circuits.multiplexing import multiplexed_ry
 from qrecall.circuits.trotter import Trotter
 from qrecall.reservoirs.arrays import Complexes, Floats
 from qrecall.reservoirs.hamiltonian import Term
-from qrecall.reservoirs.potts.basis import require_finite
+from qrecall.reservoirs.potts.basis import larger_methods, require_finite
 from qrecall.reservoirs.potts.evolution import Job
 from qrecall.reservoirs.potts.splitting import Splitting, Stretch
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError
 
 NETWORK_TOLERANCE = 0.01
 MOST_SITE_QUBITS = 10
@@ -48,8 +48,7 @@ class NetworkGates:
         if encoding.qubits > MOST_SITE_QUBITS:
             raise TooLargeError(
                 f"a circuit takes at most {MOST_SITE_QUBITS // encoding.width} sites of "
-                f"{network.levels} levels; got {network.sites}: use Exact(), Trajectories() or "
-                "MeanField()"
+                f"{network.levels} levels; got {network.sites}: {larger_methods(network)}"
             )
         self.splitting, self._channels = Splitting(network), channels
         tolerance = trotter.tolerance or NETWORK_TOLERANCE

@@ -98,7 +98,7 @@ class Layout:
         particles = self.space.rest.particles
         order = np.argsort(particles, kind="stable")
         slot, start = np.empty_like(particles), 0
-        for residue in range(self.period):
+        for residue in range(min(self.period, particles.max() + 1)):
             members = order[particles[order] % self.period == residue]
             slot[members] = start + np.arange(len(members))
             start += -(-len(members) // WIDTH) * WIDTH

@@ -21,7 +21,8 @@ from qrecall.reservoirs.hamiltonian import block_space
 from qrecall.reservoirs.lanes import WIDTH, aligned_zeros
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.resources import require_memory, single_threaded_blas
+from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs.resources import single_threaded_blas
 from qrecall.reservoirs.state import State
 
 _THREADED_WORK = 2**22
@@ -37,7 +38,7 @@ _Ending = tuple[Floats, float]
 _NO_ENDING: _Ending = np.empty(0), 0.0
 
 
-def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
+def checked_memory(reservoir: Reservoir, method: str = "Exact", copies: int = 1) -> int:
     """An upper estimate of the engine's bytes. Raises if they do not fit."""
     what = (
         f"{method} on {reservoir.sites} {reservoir.statistics}s with levels={reservoir.site_levels}"
@@ -45,9 +46,11 @@ def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
     if reservoir.site_levels is None:
         advice = "use fewer sites, or observables of lower order"
     elif reservoir.statistics == "boson":
-        advice = "use fewer sites or levels, or levels=None, which needs only moments"
+        advice = "use fewer sites or levels"
     else:
         advice = "use fewer sites"
+    if reservoir.virtual_nodes > 1:
+        advice += ", or fewer virtual nodes"
     space = block_space(reservoir)
     states = 112 * space.rest.size**2
     # Checked alone first: counting a huge space's blocks would itself take long.
@@ -56,7 +59,7 @@ def checked_memory(reservoir: Reservoir, method: str = "Exact") -> int:
     kraus = 180 * 2**reservoir.input_sites if space.conserved else 200
     nodes, observables = reservoir.virtual_nodes, len(reservoir.observable_set.names)
     table = min(LARGEST_TABLE, 8 * blocks * nodes * observables)
-    memory = states + blocks * (kraus + 32 * nodes) + table
+    memory = copies * (states + blocks * (kraus + 32 * nodes) + table)
     require_memory(memory, what, advice)
     return memory
 

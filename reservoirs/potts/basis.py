@@ -1,22 +1,32 @@
 """The q^N configurations of a small network, for the methods that keep all of them."""
 
+import math
 from functools import reduce
 
 import numpy as np
 
 from qrecall.reservoirs.arrays import Complexes, Floats, Integers
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
-from qrecall.reservoirs.resources import TooLargeError
+from qrecall.reservoirs.quotas import TooLargeError
+
+MOST_TRAJECTORY_STATES = 3**12
 
 
-def require_states(network: PottsNetwork, method: str, most: int, advice: str) -> int:
+def larger_methods(network: PottsNetwork) -> str:
+    """Advice: those that take this network."""
+    fits = network.sites * math.log(network.levels) <= math.log(MOST_TRAJECTORY_STATES + 1)
+    names = ["Trajectories()"] * fits + ["Classical()"] * (not network.drive) + ["MeanField()"]
+    return "evolve with " + " or ".join(names)
+
+
+def require_states(network: PottsNetwork, method: str, most: int) -> int:
     """The number of configurations, if the method can hold them."""
     require_finite(network, method)
     most_sites = max(sites for sites in range(64) if network.levels**sites <= most)
     if network.sites > most_sites:
         raise TooLargeError(
             f"{method} takes at most {most_sites} sites of {network.levels} levels; got "
-            f"{network.sites}: {advice}"
+            f"{network.sites}: {larger_methods(network)}"
         )
     return network.levels**network.sites
 

@@ -11,7 +11,7 @@ import numpy as np
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.jit import compiled, copy, inner_loop
 from qrecall.reservoirs.lanes import WIDTH
-from qrecall.reservoirs.potts.basis import require_finite
+from qrecall.reservoirs.potts.basis import larger_methods, require_finite
 from qrecall.reservoirs.potts.evolution import Evolution, Job
 from qrecall.reservoirs.potts.rates import DOWN, TIE, UP, fields_from_others, jump_rates
 from qrecall.reservoirs.potts.sampling import Sample, average, pick
@@ -80,7 +80,7 @@ def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evol
     if network.drive:
         raise ValueError(
             f"Classical needs drive=0, since it has no coherences; got drive={network.drive:g}: "
-            "use MeanField() or Trajectories()"
+            + larger_methods(network)
         )
     tables = network.matches, network.duals, network.temperature
     chances = np.einsum("iaa->ia", job.start).real

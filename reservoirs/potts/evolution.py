@@ -15,7 +15,11 @@ from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.cues import site_states
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.resources import require_memory, worker_count
+from qrecall.reservoirs.quotas import TooLargeError, require_memory
+from qrecall.reservoirs.resources import worker_count
+
+LONGEST_SPAN = 1e7
+MOST_TIMES = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,7 @@ def checked_network(network: Any) -> PottsNetwork:
 def checked_times(times: ArrayLike) -> Floats:
     values = np.atleast_1d(checks.real_array("times", times))
     checks.vector("times", values)
+    checks.bounded("the number of times", len(values), MOST_TIMES)
     checks.every("times", values, np.diff(values, prepend=0) >= 0, "rise from 0 or later")
     return np.ascontiguousarray(values)
 
@@ -126,6 +131,11 @@ def evolve(
     return checked_network_method(Exact() if method is None else method).evolve_network(job)
 
 
+def require_record(sites: int, levels: int, times: int, advice: str) -> None:
+    what = f"following {sites:,} sites" + f" at {times:,} times" * (times > 1)
+    require_memory(8 * sites * levels * (3 * times + 8 * levels), what, advice)
+
+
 def checked_job(
     network: PottsNetwork,
     cue: Any,
@@ -134,9 +144,13 @@ def checked_job(
     progress: Progress = no_progress,
 ) -> Job:
     network, moments = checked_network(network), checked_times(times)
-    require_memory(
-        8 * network.sites * network.levels * (3 * len(moments) + 8 * network.levels),
-        f"the populations of {network.sites:,} sites at {len(moments):,} times",
-        "ask for fewer times",
-    )
+    if (span := moments[-1] * (network.rate + abs(network.drive))) > LONGEST_SPAN:
+        raise TooLargeError(
+            f"the last time, multiplied by rate + |drive|, must be at most {LONGEST_SPAN:g}; got "
+            f"{span:g}: ask for an earlier time"
+        )
+    require_record(network.sites, network.levels, 1, "use fewer sites")
+    require_record(network.sites, network.levels, len(moments), "ask for fewer times")
+    what = f"a record of {len(network.patterns):,} overlaps at {len(moments):,} times"
+    require_memory(32 * len(network.patterns) * len(moments), what, "ask for fewer times")
     return Job(network, site_states(network, cue), moments, worker_count(workers), progress)

@@ -7,15 +7,13 @@ from scipy import special
 from scipy.linalg import blas
 
 from qrecall.reservoirs.arrays import Floats, to_hermitian, to_real
-from qrecall.reservoirs.potts.basis import product, require_states
+from qrecall.reservoirs.potts.basis import larger_methods, product, require_states
 from qrecall.reservoirs.potts.evolution import Evolution, Job
 from qrecall.reservoirs.potts.generator import Generator
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.potts.sampling import Observer
-from qrecall.reservoirs.resources import (
-    require_memory,
-    single_threaded_blas,
-)
+from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs.resources import single_threaded_blas
 
 MOST_STATES = 3**8
 _STEP_REACH = 120.0
@@ -74,14 +72,19 @@ class Propagator:
 
 
 def require_room(network: PottsNetwork, matrices: int) -> int:
-    size = require_states(network, "Exact", MOST_STATES, "use Trajectories() or MeanField()")
-    require_memory(8 * matrices * size**2, f"Exact on {network.sites} sites", "use Trajectories()")
+    size = require_states(network, "Exact", MOST_STATES)
+    require_memory(
+        8 * matrices * size**2, f"Exact on {network.sites} sites", larger_methods(network)
+    )
     return size
 
 
 def evolve_exactly(job: Job, tolerance: float) -> Evolution:
     network, times = job.network, job.times
-    require_room(network, 12)
+    size = require_room(network, 12)
+    # At worst every time falls within one step, with a weight for each term of the series.
+    needed = 8 * (12 * size**2 + len(times) * (3 * size + 8 * _STEP_REACH))
+    require_memory(needed, f"Exact at {len(times):,} times", "ask for fewer times")
     generator = Generator(network, job.threads)
     propagator, state = Propagator(generator), generator.new(to_real(product(job.start)))
     observe, observed = Observer(job, generator.energy, network.levels), []

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats, Integers, frozen
-from qrecall.reservoirs.resources import TooLargeError, require_memory
+from qrecall.reservoirs.quotas import TooLargeError, require_memory
 from qrecall.reservoirs.seeds import Seed, seeded
 
 MOST_LEVELS = 127
@@ -115,8 +115,11 @@ class PottsNetwork:
         if self.rule == "hebb":
             return self.matches
         flat = self.matches.reshape(-1, len(self.patterns)).astype(float)
-        gram = flat.T @ flat / (self.sites * self.levels * (self.levels - 1))
-        return (flat @ np.linalg.pinv(gram, 1e-10, hermitian=True)).reshape(self.matches.shape)
+        # F (FᵀF)⁺ = (F Fᵀ)⁺ F, so the smaller of the two Gram matrices will do.
+        tall = flat if len(flat) >= flat.shape[1] else flat.T
+        gram = tall.T @ tall / (self.sites * self.levels * (self.levels - 1))
+        duals = tall @ np.linalg.pinv(gram, 1e-10, hermitian=True)
+        return np.ascontiguousarray(duals if tall is flat else duals.T).reshape(self.matches.shape)
 
     @cached_property
     def site_hamiltonian(self) -> Floats:
@@ -198,7 +201,8 @@ def checked_symbols(name: str, value: Any, levels: int) -> Array:
 
 def _require_room(patterns: int, sites: int, levels: int, rule: str) -> None:
     require_memory(
-        patterns * sites * (8 + levels * (2 if rule == "hebb" else 18)),
+        patterns * sites * (8 + levels * (2 if rule == "hebb" else 26))
+        + (rule != "hebb") * 48 * min(patterns, sites * levels) ** 2,
         f"a network of {sites:,} sites and {patterns:,} patterns",
         "use fewer sites or patterns",
     )

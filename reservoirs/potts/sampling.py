@@ -10,7 +10,7 @@ from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.potts.basis import marginals
 from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
 from qrecall.reservoirs.potts.network import configurations
-from qrecall.reservoirs.resources import require_memory
+from qrecall.reservoirs.quotas import require_memory
 
 _GROUPS = 64
 _SAMPLE_BYTES = 700

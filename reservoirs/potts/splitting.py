@@ -6,11 +6,12 @@ no jump can follow another, so one ancilla rotation gives it to second order.
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Complexes, Floats, dagger, propagator
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.hamiltonian import Term
@@ -23,6 +24,8 @@ from qrecall.reservoirs.product_formula import SUZUKI, Formula, factors, fewest_
 
 MOST_STEPS = 10**5
 """Over a whole run."""
+_HOPELESS = 10
+_REFERENCE_ERROR = 1e-11
 
 
 class Stretch(NamedTuple):
@@ -92,12 +95,19 @@ class Splitting:
         """The given steps, or the fewest factors that keep the overlaps within the tolerance."""
         network, times = self.network, job.times
         most = int(MOST_STEPS / max(times[-1], 1))
+        checks.bounded("the number of times, for a circuit,", len(times), MOST_STEPS)
         if (steps or 1) > most:
             raise ValueError(
                 f"a run takes at most {MOST_STEPS:,} Trotter steps; got {steps or 1} in unit time "
                 f"up to time {times[-1]:g}: pass fewer steps or an earlier time"
             )
-        exact = Exact(1e-11).evolve_network(job._replace(progress=no_progress, shots=None)).overlaps
+        if steps is None:
+            checks.real("tolerance", tolerance, 10 * _REFERENCE_ERROR)
+        exact = (
+            Exact(_REFERENCE_ERROR)
+            .evolve_network(job._replace(progress=no_progress, shots=None))
+            .overlaps
+        )
 
         @cache
         def error(order: int, steps: int) -> float:
@@ -115,13 +125,11 @@ class Splitting:
             if found:
                 # Order 1 costs half as much a step, so it can only win with under twice the steps.
                 most = min(most, 2 * max(found[0][1], math.ceil(len(times) / max(times[-1], 1))))
-            count = fewest_steps(
-                lambda n, order=candidate: error(order, n),  # type: ignore[misc]
-                tolerance,
-                candidate,
-                math.ceil(network.rate + 2 * abs(network.drive)),
-                most,
-            )
+            # The error falls as a power of the steps, so a short trial rules out a long search.
+            trial = min(most, math.ceil(network.rate + 2 * abs(network.drive)))
+            if trial * (error(candidate, trial) / tolerance) ** (1 / candidate) > _HOPELESS * most:
+                continue
+            count = fewest_steps(partial(error, candidate), tolerance, candidate, trial, most)
             found += [(candidate, count)] if count else []
         if not found:
             raise ValueError(

@@ -12,11 +12,8 @@ from qrecall.reservoirs.potts.evolution import checked_network, overlaps_of
 from qrecall.reservoirs.potts.generator import Generator
 from qrecall.reservoirs.potts.lindblad import Propagator, require_room
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.resources import (
-    memory_limit,
-    single_threaded_blas,
-    worker_count,
-)
+from qrecall.reservoirs.quotas import memory_limit
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 
 _STATIONARY_ERROR = 1e-7
 

@@ -12,12 +12,11 @@ import numpy as np
 from qrecall.reservoirs.arrays import Array, Complexes, Floats
 from qrecall.reservoirs.jit import compiled, copy, dot, inner_loop
 from qrecall.reservoirs.lanes import item
-from qrecall.reservoirs.potts.basis import neighbours, require_states
+from qrecall.reservoirs.potts.basis import MOST_TRAJECTORY_STATES, neighbours, require_states
 from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
 from qrecall.reservoirs.potts.rates import DOWN, UP, rate_table
 from qrecall.reservoirs.potts.sampling import Sample, average, pick
 
-MOST_STATES = 3**12
 _TERM_TOLERANCE = 1e-6
 _STEP_REACH = 4.0
 
@@ -158,9 +157,7 @@ def _follow(
 def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
     network = job.network
     sites, levels = network.sites, network.levels
-    require_states(
-        network, "Trajectories", MOST_STATES, "use MeanField(), or Classical() at drive 0"
-    )
+    require_states(network, "Trajectories", MOST_TRAJECTORY_STATES)
     rates, energies = rate_table(network)
     decay, lower = rates.sum(axis=(0, 1)), sites // 2
     spectrum = sites * np.linalg.eigvalsh(network.site_hamiltonian)

@@ -26,7 +26,7 @@ from .reservoirs.potts.methods import MeanField as MeanField
 from .reservoirs.potts.methods import Trajectories as Trajectories
 from .reservoirs.potts.network import PottsNetwork as PottsNetwork
 from .reservoirs.potts.stationary import stationary_state as stationary_state
-from .reservoirs.resources import TooLargeError as TooLargeError
+from .reservoirs.quotas import TooLargeError as TooLargeError
 from .reservoirs.simulation import Run as Run
 from .reservoirs.simulation import simulate as simulate
 from .reservoirs.state import State as State

@@ -14,7 +14,8 @@ from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.method import Method, no_progress
 from qrecall.reservoirs.model import Reservoir
 from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.resources import require_memory, single_threaded_blas, worker_count
+from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.reservoirs.state import State, initial_state
 from qrecall.tasks.ensemble import Ensemble

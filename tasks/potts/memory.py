@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.potts.evolution import Evolution, NetworkMethod, evolve
+from qrecall.reservoirs.potts.evolution import Evolution, NetworkMethod, evolve, require_record
 from qrecall.reservoirs.potts.methods import Classical, MeanField
 from qrecall.reservoirs.potts.network import (
     MOST_LEVELS,
@@ -24,7 +24,12 @@ from qrecall.reservoirs.potts.network import (
     checked_symbols,
 )
 
+MOST_STORED = 10_000
 _LOOKS = 21
+
+
+def require_recallable(sites: int, levels: int, advice: str = "scale the images down") -> None:
+    require_record(sites, levels, _LOOKS, advice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,7 @@ class AssociativeMemory:
         texts = [strings] if isinstance(strings, str) else list(strings)
         if not texts or not all(isinstance(text, str) and text for text in texts):
             raise ValueError(f"strings must be text, and not empty; got {reprlib.repr(texts)}")
+        checks.bounded("the number of strings", len(texts), MOST_STORED)
         for text in texts:
             if len(text) != len(texts[0]):
                 raise ValueError(
@@ -84,6 +90,7 @@ class AssociativeMemory:
             raise ValueError(
                 f"strings must use 2 to {MOST_LEVELS} distinct characters; got {len(alphabet)}"
             )
+        require_recallable(len(texts[0]), len(alphabet), "store shorter strings")
         patterns = np.array([[alphabet.index(symbol) for symbol in text] for text in texts])
         return cls(
             PottsNetwork(patterns, levels=len(alphabet), rule=rule), (len(texts[0]),), alphabet
@@ -95,6 +102,8 @@ class AssociativeMemory:
     ) -> AssociativeMemory:
         """Store images of one shape: integers below `levels`, or greys from 0.0 to 1.0."""
         given = [_pixels("an image", image) for image in images]
+        checks.bounded("the number of images", len(given), MOST_STORED)
+        require_recallable(given[0].size, checked_levels(levels))
         greys = all(
             image.dtype.kind in "fb" and image.filled(0).max(initial=0) <= 1 for image in given
         )

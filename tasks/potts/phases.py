@@ -16,7 +16,8 @@ from qrecall.reservoirs.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.attractors import Attractor, Landscape
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.resources import TooLargeError, bounded, single_threaded_blas, worker_count
+from qrecall.reservoirs.quotas import TooLargeError
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.tasks.execution import run_units
 from qrecall.tasks.stores.store import Store
 
@@ -64,7 +65,7 @@ def phase_diagram(
         "temperature": checks.distinct_reals("temperature", temperature),
         "drive": checks.distinct_reals("drive", drive),
     }
-    bounded("the grid's points", math.prod(map(len, grid.values())), MOST_POINTS)
+    checks.bounded("the grid's points", math.prod(map(len, grid.values())), MOST_POINTS)
     checks.every("temperature", grid["temperature"], grid["temperature"] >= 0, "be at least 0")
     network = PottsNetwork.limit(patterns, levels=levels)
     longest = checks.positive("longest", longest)

@@ -14,7 +14,7 @@ from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.potts.evolution import NetworkMethod, checked_network, evolve
 from qrecall.reservoirs.potts.methods import Classical, MeanField
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_levels
-from qrecall.reservoirs.resources import bounded, worker_count
+from qrecall.reservoirs.resources import worker_count
 from qrecall.tasks.description import as_attributes
 from qrecall.tasks.settings import method_settings, network_settings
 
@@ -55,7 +55,7 @@ def _trials(
     workers: int | None,
     progress: Progress,
 ) -> xr.DataArray:
-    shape = len(values), bounded("trials", trials, MOST_TRIALS // len(values))
+    shape = len(values), checks.bounded("trials", trials, MOST_TRIALS // len(values))
     checks.integer("seed", seed)
 
     def one(index: int) -> float:

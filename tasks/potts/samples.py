@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
 from qrecall.tasks.tables import read_text
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+LARGEST_SAMPLE = 2000
 
 
 def sample_images(side: int = 24) -> dict[str, Floats]:
@@ -17,6 +18,7 @@ def sample_images(side: int = 24) -> dict[str, Floats]:
     >>> sample_images()["ring"].shape
     (24, 24)
     """
+    checks.bounded("side", side, LARGEST_SAMPLE)
     y, x = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
     radius, square = np.hypot(x, y), np.maximum(abs(x), abs(y))
     eyes = np.hypot(abs(x) - 0.35, y + 0.3) < 0.17
@@ -31,18 +33,6 @@ def sample_images(side: int = 24) -> dict[str, Floats]:
         "diamond": (abs(abs(x) + abs(y) - 0.8) < 0.14, (abs(x) + abs(y) < 0.8) & (x * y > 0)),
     }
     return {name: np.select(parts, [0.0, 0.5], 1.0) for name, parts in black_and_grey.items()}
-
-
-def read_image(path: Path) -> Floats:
-    """Greys from 0 to 1, with NaN where the image is transparent."""
-    from PIL import Image, ImageOps
-
-    with Image.open(path) as image:
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I"):
-            return np.asarray(upright) / 65535
-        grey, alpha = np.moveaxis(np.asarray(upright.convert("RGBA").convert("LA")) / 255, -1, 0)
-    return np.where(alpha < 0.5, np.nan, grey)
 
 
 def composed(text: str) -> str:

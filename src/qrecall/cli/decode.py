@@ -38,5 +38,6 @@ def decode(
     coords = {"step": np.arange(len(features)), "feature": list(job.names)}
     variables = {"value": (list(coords), features), "standard_error": (list(coords), errors)}
     print(f"{len(features)} steps of {len(job.names)} features, errors up to {errors.max():.2g}")
+    settings = {"experiment": str(folder), "counts": str(counts), "mitigate": int(mitigate)}
     with writing("Results", out, overwrite) as scratch:
-        qr.save_results(xr.Dataset(variables, coords), scratch)
+        qr.save_results(xr.Dataset(variables, coords, settings), scratch)

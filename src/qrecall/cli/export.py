@@ -44,7 +44,9 @@ def export(
         str | None, option(_NETWORK, "As in 0,?,2.", show_default="first pattern")
     ] = None,
     temperature: Annotated[float | None, option(_NETWORK, "T.", show_default="0.8")] = None,
-    drive: Annotated[float | None, option(_NETWORK, "λ.", show_default="0.5")] = None,
+    drive: Annotated[
+        float | None, option(_NETWORK, "Strength of the quantum drive.", show_default="0.5")
+    ] = None,
     times: Annotated[str | None, option(_NETWORK, "When to measure.", show_default="1")] = None,
     synthesis: Annotated[
         SynthesisName | None,
@@ -172,7 +174,7 @@ def _inputs(inputs: str | None, length: int | None, seed: int) -> Any:
     from qrecall.tasks.tables import read_numbers
 
     if inputs is None:
-        count = checks.integer("--length", 8 if length is None else length, 1)
+        count = checks.bounded("--length", 8 if length is None else length, options.MOST_LISTED)
         return seeded(seed).spawn(1)[0].random(count)
     options.refuse_unused("with --inputs", length=length)
     if os.path.isfile(inputs):

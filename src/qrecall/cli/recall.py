@@ -66,6 +66,8 @@ def recall(
     """
     import numpy as np
 
+    from qrecall.tasks.description import as_attributes
+
     if cue:
         options.refuse_unused("with --cue", corruption=corruption, missing=missing)
     outputs = Outputs("recall", plot, out, overwrite, [*(files or []), *map(Path, cue or [])])
@@ -94,7 +96,12 @@ def recall(
             memory.network, shares, trials=_TRIALS, seed=seed, progress=advance
         )
     results = _results(names, list(cues), recalls)
-    outputs.save(results)
+    given = {"method": how and repr(how), "seed": str(seed), "stored": names}
+    outputs.save(
+        results.assign_attrs(
+            as_attributes(**settings, **given, levels=memory.network.levels, rule=rule.value)
+        )
+    )
     columns = [results.cue, results.nearest, results.overlap.round(3), results.exact]
     header = ["cue", "nearest stored", "overlap", "exactly"]
     if memory.alphabet:
@@ -114,11 +121,12 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
     import numpy as np
 
     from qrecall.tasks.potts import samples
+    from qrecall.tasks.potts.images import IMAGE_SUFFIXES, read_image
 
-    pictures = [path.suffix.lower() in samples.IMAGE_SUFFIXES for path in files]
+    pictures = [path.suffix.lower() in IMAGE_SUFFIXES for path in files]
     if all(pictures):
         # A stored image has no unknown pixel: there, transparent is the white ground.
-        images = {str(path): np.nan_to_num(samples.read_image(path), nan=1.0) for path in files}
+        images = {str(path): np.nan_to_num(read_image(path), nan=1.0) for path in files}
         images = images or samples.sample_images()
         levels = 3 if levels is None else levels
         return list(images), qr.AssociativeMemory.from_images(
@@ -136,9 +144,10 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
 
 def _read_cue(memory: Any, cue: str) -> Any:
     from qrecall.tasks.potts import samples
+    from qrecall.tasks.potts.images import read_image
 
     if memory.alphabet is None:
-        return samples.read_image(Path(cue))
+        return read_image(Path(cue))
     # What a short cue leaves out is unknown.
     return samples.composed(cue).ljust(memory.shape[0], "\n")
 
