@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from joblib.hashing import NumpyHasher
@@ -21,7 +21,8 @@ from joblib.hashing import NumpyHasher
 from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.stores.origins import library_of
 
-_PLAIN = type(None), bool, int, float, complex, bytes, list, dict, tuple
+_STOCK: Any = pickle._Pickler
+_PLAIN = type(None), bool, int, float, complex, str, bytes, list, dict, tuple
 _CACHED_FUNCTION = type(lru_cache(len))
 _DESCRIPTORS = FunctionType, property, staticmethod, classmethod, cached_property
 
@@ -53,13 +54,18 @@ def _digest(value: Any) -> str:
 
 class _Hasher(NumpyHasher):
     # joblib sorts a dict, but the order of observables or of labels is part of a job.
-    _batch_setitems = pickle._Pickler._batch_setitems  # type: ignore[attr-defined]
+    _batch_setitems = _STOCK._batch_setitems
+    # Importing dill, as Qiskit does, rewrites this table. A digest must not depend on that.
+    dispatch: ClassVar = {
+        kind: save for kind, save in NumpyHasher.dispatch.items() if "dill" not in save.__module__
+    } | {dict: _STOCK.save_dict}
 
     def __init__(self) -> None:
         super().__init__("sha256")
         self.code, self.libraries, self.texts = list[Any](), set[str](), set[str]()
         self.last_type: type = object
         self.last_function = ""
+        self._enclosing: list[int] = []
         self._definitions: dict[int, tuple[int, Any]] = {}
 
     def memoize(self, value: Any) -> None:
@@ -71,9 +77,14 @@ class _Hasher(NumpyHasher):
         self.last_type = kind = type(value)
         if kind is str:
             self.texts.add(value)
-        elif kind not in _PLAIN and (parts := self._parts(value)) is not None:
-            value = "\0stands for", parts
-        super().save(value)
+        if id(value) in self._enclosing:
+            super().save(("\0holds itself", self._enclosing.index(id(value))))
+        elif kind in _PLAIN or (parts := self._parts(value)) is None:
+            super().save(value)
+        else:
+            self._enclosing.append(id(value))
+            super().save(("\0stands for", parts))
+            self._enclosing.pop()
 
     def _parts(self, value: Any) -> Any:
         """What to hash in a value's place, or None where its pickle is right."""
@@ -93,7 +104,7 @@ class _Hasher(NumpyHasher):
             return value.func
         if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
             return type(value).__name__, value.__wrapped__
-        packages = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+        packages = {str(kind.__module__).partition(".")[0] for kind in type(value).__mro__}
         if "numba" in packages and hasattr(value, "py_func"):
             return value.py_func
         if "qrecall" in packages and dataclasses.is_dataclass(value):

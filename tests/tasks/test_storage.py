@@ -1,9 +1,16 @@
+import io
+import re
+import tempfile
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import qrecall as qr
 from qrecall.tasks.tables import read_matrix
@@ -79,3 +86,58 @@ def test_broken_matrices_are_refused(text, tmp_path):
     (tmp_path / "j.csv").write_text(text)
     with pytest.raises(ValueError, match=r"j\.csv"):
         read_matrix(tmp_path / "j.csv")
+
+
+def test_format_version_2_opens_whole():
+    over = {"λ": {"weak": {"dt": 1.0}}, "seed": [2**32]}
+    fresh = qr.sweep(qr.memory_capacity, qr.Ensemble("qubit", size=2), over, delays=[1, 2])
+    xr.testing.assert_allclose(qr.load_results(STORED / "results-v2.nc"), fresh, atol=1e-9)
+
+
+NAMES = st.sampled_from(["λ", "a b", "a/b", "_x", "real", "mode", "value", "1", "units", "🙂"])
+LABELS = st.sampled_from(
+    [
+        [2**32, 1],
+        [2**63, 1],
+        [2**70, -1],
+        ["", "é"],
+        [True, False],
+        [1j, 2],
+        [0.5, np.inf],
+        [None, "a"],
+    ]
+)
+SETTINGS = st.sampled_from([2**32, True, None, "", "λ\n", "days", 0.1, [1, "a"], {"a": 1j}])
+
+
+@given(NAMES, st.none() | NAMES, LABELS, st.dictionaries(NAMES, SETTINGS, max_size=3))
+def test_any_names_labels_and_settings_come_back(dimension, name, labels, settings):
+    index = pd.Index(labels, name=dimension, dtype=object if {None, ""} & set(labels) else None)
+    result = xr.DataArray([1, 2**40], [index], name=name, attrs=settings)
+    result[dimension].attrs = settings
+    with tempfile.TemporaryDirectory() as folder:
+        qr.save_results(result, Path(folder, "a.nc"))
+        qr.save_results(result, Path(folder, "a.csv"))
+        loaded, table = qr.load_results(Path(folder, "a.nc")), pd.read_csv(Path(folder, "a.csv"))
+    xr.testing.assert_identical(loaded, result.assign_attrs(qrecall_version=qr.__version__))
+    assert table.iloc[:, 1].tolist() == [1, 2**40]
+
+
+def test_overwriting_keeps_the_mode_and_follows_a_link(capacity, tmp_path):
+    target, link = tmp_path / "private.nc", tmp_path / "link.nc"
+    target.touch(0o600)
+    link.symlink_to(target)
+    qr.save_results(capacity, link, overwrite=True)
+    assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o600)
+    xr.testing.assert_equal(qr.load_results(target), capacity)
+
+
+@pytest.mark.parametrize("plot", [qr.plot_curves, qr.plot_bars])
+def test_labels_are_drawn_as_they_are_written(plot):
+    coords = {"reservoir": ["$x^$", "_hidden"], "$y^$": ["$z^$", "_a"]}
+    ax = Figure().subplots()
+    plot(xr.DataArray(np.eye(2), coords, list(coords), "$w^$"), "$y^$", ax)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(drawing := io.StringIO(), format="svg")
+    texts = re.findall(">([^<>]+)</text>", drawing.getvalue().replace("\N{ZERO WIDTH SPACE}", ""))
+    assert set(texts) >= {"$w^$", "$x^$", "$y^$", "$z^$", "_hidden", "_a"}
