@@ -44,16 +44,43 @@ def _grid(index: pd.Index, extra: int) -> pd.Index:
     return pd.Index(values.astype(np.int64) if whole else values.round(10), name=index.name)
 
 
+def _fix(index: pd.Index) -> str:
+    labels = index.dtype.kind in "iu" and index.name is None
+    return "resample the series" + labels * ", or drop row labels with reset_index(drop=True)"
+
+
 def _require_filled(index: pd.Index, steps: float) -> None:
     if len(index) < LEAST_FILLED * steps:
         raise ValueError(
             f"the times must be evenly spaced, but at their usual step only {len(index)} of "
-            f"{steps + 1:,.0f} are there: resample the series"
+            f"{steps + 1:,.0f} are there: {_fix(index)}"
         )
 
 
+def _times(index: pd.Index) -> pd.Index:
+    """What the labels say of time: leftover row labels, and the day of a monthly date, say less."""
+    if index.dtype.kind in "iu" and index.name is None and not index.is_monotonic_increasing:
+        # Sorting a table by its dates leaves the rows' old numbers behind, which start at 0.
+        if index.is_monotonic_decreasing and list(index[-2:]) == [1, 0]:
+            return index[0] - index
+        if index.min() == 0 and index.max() == len(index) - 1:
+            return pd.RangeIndex(len(index))
+        raise ValueError(
+            f"the index runs {index[0]}, {index[1]}, ..., {index[-1]} and has no name: if these "
+            "are times, call sort_index(); if they are row labels, call reset_index(drop=True)"
+        )
+    if isinstance(index, pd.DatetimeIndex) and index.freq is None and len(index) > 11:
+        months = (index.year * 12 + index.month).sort_values()
+        fixed = np.gcd.reduce((index - index[0]).days) >= 28 or index.is_month_end.all()
+        # Such as each month's last trading day, which no rule gives without the holidays.
+        if months.is_unique and 0 < np.ptp(index.day) <= 7 and not fixed:
+            unit = {3: "Q", 12: "Y"}.get(np.gcd.reduce(np.diff(months)), "M")
+            return index.tz_localize(None).to_period(unit)
+    return index
+
+
 def on_grid(table: pd.DataFrame) -> pd.DataFrame:
-    """Oldest first, with a row of NaN for each time that is missing."""
+    """`table` oldest first, with a row of NaN for each time that is missing."""
     index = table.index
     if not (isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.dtype.kind in "iuf"):
         raise ValueError(
@@ -66,7 +93,7 @@ def on_grid(table: pd.DataFrame) -> pd.DataFrame:
         )
     if len(index) < 2:
         return table
-    table = table.sort_index()
+    table = table.set_axis(_times(index)).sort_index()
     grid = _grid(table.index, 0)
     _require_filled(table.index, len(grid) - 1)
     # Fractional years are written with few digits, so numbers only have to be near the grid.
@@ -79,10 +106,11 @@ def on_grid(table: pd.DataFrame) -> pd.DataFrame:
     if (places < 0).any():
         raise ValueError(
             f"the times must be evenly spaced, but {table.index[places.argmin()]} is off the step "
-            f"from {grid[0]} to {grid[1]}: resample the series"
+            f"from {grid[0]} to {grid[1]}: {_fix(index)}"
         )
     return table.set_axis(grid[places]).reindex(grid)
 
 
 def continued(index: pd.Index, steps: int) -> pd.Index:
+    """The `steps` times that follow an `index` from `on_grid`."""
     return _grid(index, steps)[-steps:]
