@@ -11,6 +11,7 @@ import pandas as pd
 from qrecall.reservoirs.arrays import Array
 
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+(,\d+)?\s*")
+_COMMENTS = re.compile(r"(?:\s*#(?!N/A).*\n)*")
 
 
 def read_text(path: Path) -> str:
@@ -38,15 +39,20 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 
 def _split(text: str, path: Path) -> tuple[str | None, pd.DataFrame]:
-    lines = [line for line in text.splitlines() if line.strip()]
+    rows = _COMMENTS.sub("", text, count=1)
+    comments = text.removesuffix(rows).split("\n")[:-1]
+    lines = [line for line in rows.splitlines() if line.strip()]
     if not lines:
         raise ValueError(f"{path} is empty")
     # In a tie a comma comes last, since beside the others it is a decimal mark.
     counts = {mark: sum(mark in line for line in lines[:999]) for mark in "\t;|,"}
     mark = max(counts, key=counts.__getitem__)
     separator = mark if 2 * counts[mark] > len(lines[:999]) else None
-    # NumPy writes its header as a comment.
-    text = re.sub(r"(?m)^# ?", "", text)
+    # NumPy writes its header as a comment. The others become empty lines, which keep the count.
+    header = "".join(comments[-1:]).lstrip("# ")
+    fits = len(header.split(separator)) == len(lines[0].split(separator))
+    named = fits and re.match(r"[^-+.\d]", header) is not None
+    text = "\n" * (len(comments) - named) + f"{header}\n" * named + rows
     if separator == "," and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         # One name above them all: these are single numbers, not pairs.
         separator = ";"

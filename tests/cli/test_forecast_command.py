@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_workbooks_and_bare_columns(tmp_path):
         (text(date="%d/%m/%Y", rows=CLEAN[:12]), "line 3.*--day-first or --month-first"),
         ("Date;Sales\n2024-01-01;1.234\n2024-01-02;2.345\n", "line 2.*--decimal"),
         (text().replace("1235.0", "many"), "line 4: Sales must be a number; got 'many'"),
-        (text() + "Total,5\n", "line 62: Date must be a date"),
+        (text().replace("2024-01-03", "soon"), "line 4: Date must be a whole date"),
         (text().replace("Sales", "Cost"), "its columns are Date, Cost"),
         (text().replace("01-03", "01-02"), "its own time"),
     ],
@@ -73,6 +74,30 @@ def test_forecast(qrecall):
     np.testing.assert_allclose(found.forecast, [1249.5, 1249.75, 1250], atol=1e-3)
     assert Path("f.png").exists()
     assert "never overwritten" in qrecall("forecast s.csv --out s.csv --overwrite", status=2)
+
+
+def test_the_advice_of_each_refusal_leads_to_the_right_forecast(qrecall):
+    rows = [
+        f"{shop},{2019 + n // 12},{n % 12 + 1},{ {5: '***', 9: -99.99}.get(n, start + n) }"
+        for shop, start in (("North's $1", 100), ("South", 500))
+        for n in range(60)[::-1]
+    ]
+    Path("s.csv").write_text("\n".join(["shop,Jahr,Monat,sales", *rows, "Total,,,9"]))
+    command = "forecast s.csv --column sales --horizon 2 --out f.csv"
+    for option in ("--missing=", "--missing=", "--where ", "--dates "):
+        advice = qrecall(command, status=2)
+        command += " " + re.search(f"{option}[^;\n]+", advice)[0]
+    assert "2 missing, first at 2019-06-01" in qrecall(command)
+    found = pd.read_csv("f.csv")
+    assert found["Jahr Monat"].tolist() == ["2024-01-01", "2024-02-01"]
+    np.testing.assert_allclose(found.forecast, [160, 161], atol=0.5)
+
+
+def test_last_trading_days_are_forecast_by_month_and_a_total_is_reported(qrecall):
+    closes = CLEAN.set_axis(pd.date_range("2019-01-01", periods=60, freq="BME"))
+    Path("s.csv").write_text(text(rows=closes) + "Total,7\n")
+    assert "Left out line 62: 'Total 7'" in qrecall("forecast s.csv --horizon 2 --out f.csv")
+    assert pd.read_csv("f.csv").Date.tolist() == ["2024-01", "2024-02"]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +143,7 @@ def test_a_quarter_is_dated_by_its_first_day(form, tmp_path):
         "x,v\n998,1,000\n999,2\n",
         'x v\n"1" 5 6\n"2" 7 8\n',
         "x v z\n1 2 3\n2 4\n3 2 3\n",
-        "id,v\n1,5\n2,6\n3,7\nTotal,18\n",
+        "id,v\n1,5\n2,6\nTotal,11\n3,7\n4,1\n",
     ],
 )
 def test_cells_out_of_place_are_refused(content, tmp_path):

@@ -14,7 +14,15 @@ from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, 
 def forecast(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, plain text or xlsx.", dir_okay=False)],
     column: Annotated[str | None, option("File", "The series to forecast.")] = None,
-    dates: Annotated[str | None, option("File", "The column of times, or none.")] = None,
+    dates: Annotated[
+        list[str] | None, option("File", "The columns of times, as in Year,Month; or none.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, option("File", "Only rows with COLUMN=VALUE; repeat for more.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, option("File", "A mark of missing values, or none; repeat for more.")
+    ] = None,
     decimal: Annotated[str | None, option("File", "The decimal mark, where it is unclear.")] = None,
     day_first: Annotated[
         bool | None, option("File", "How to read 01/02/2024.", "--day-first/--month-first")
@@ -40,15 +48,23 @@ def forecast(
     out = checked_new(out or unused_path("forecast", ".csv"), (".csv",), overwrite, [file])
     plot = plot or (out.with_suffix(".png") if overwrite else None)
     outputs = Outputs(str(out.with_suffix("")), plot, None, overwrite, [file])
-    series = read_series(file, column, dates=dates, decimal=decimal, day_first=day_first)
+    series = read_series(
+        file,
+        column,
+        dates=dates or (),
+        where=where or (),
+        missing=missing or (),
+        decimal=decimal,
+        day_first=day_first,
+    )
     model = qr.ReservoirForecaster(horizon=horizon, season=season).set_params(reservoir__seed=seed)
     with progress_bar("Fitting", 1) as advance:
         ahead = model.fit(series, progress=advance).forecast(level)
     print(
         f"{series.count():,} values of {series.name}, from {series.index[0]} to {series.index[-1]}"
     )
-    if series.index.name == "step":
-        print("No column of times: the first row is taken as the oldest")
+    for note in series.attrs["notes"]:
+        print(note)
     if model.gaps_:
         print(
             f"{model.gaps_:,} missing, first at {series.isna().idxmax()}: bridged, and not scored"
