@@ -60,7 +60,7 @@ def _named(table: pd.DataFrame, name: str) -> str:
 def _picked(table: pd.DataFrame, where: Sequence[str]) -> pd.DataFrame:
     for name, equals, value in (condition.partition("=") for condition in where):
         if not equals:
-            raise ValueError(f"--where must be COLUMN=VALUE; got {name!r}")
+            raise ValueError(f"--where must be NAME=VALUE; got {name!r}")
         cells = table[_named(table, name)]
         kept = cells.str.casefold() == value.strip().casefold()
         if not kept.any():

@@ -34,10 +34,12 @@ def joined(columns: pd.DataFrame) -> pd.Series:
     names = {name.casefold(): name for name in columns}
     if names.keys() <= _MARKS.keys():
         columns = columns[[names[part] for part in _MARKS if part in names]]
+    if len(names) > 1:
+        columns = columns.apply(lambda cells: cells.str.removesuffix(".0"))
     text = columns.iloc[:, 0]
     for name, cells in columns.iloc[:, 1:].items():
-        counts, part = mostly(cells, r"\d+(\.0)?"), name.casefold()
-        text = text + (_MARKS.get(part, " ") if counts else " ") + cells.str.removesuffix(".0")
+        counts, part = mostly(cells, r"\d+"), name.casefold()
+        text = text + (_MARKS.get(part, " ") if counts else " ") + cells
         if counts and part == "hour" and "minute" not in names:
             text += ":00"
     return text.rename(" ".join(columns))

@@ -15,13 +15,13 @@ def forecast(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, plain text or xlsx.", dir_okay=False)],
     column: Annotated[str | None, option("File", "The series to forecast.")] = None,
     dates: Annotated[
-        list[str] | None, option("File", "The columns of times, as in Year,Month; or none.")
+        list[str] | None, option("File", "Times, as in Year,Month; or none.", metavar="NAMES")
     ] = None,
     where: Annotated[
-        list[str] | None, option("File", "Only rows with COLUMN=VALUE; repeat for more.")
+        list[str] | None, option("File", "Only these rows; repeatable.", metavar="NAME=VALUE")
     ] = None,
     missing: Annotated[
-        list[str] | None, option("File", "A mark of missing values, or none; repeat for more.")
+        list[str] | None, option("File", "Marks a gap, or none; repeatable.", metavar="MARK")
     ] = None,
     decimal: Annotated[str | None, option("File", "The decimal mark, where it is unclear.")] = None,
     day_first: Annotated[

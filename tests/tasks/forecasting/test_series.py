@@ -19,6 +19,7 @@ SPELLINGS = [
     ("when", "%d-%b-%y", "D"),
     ("when", "%B %d %Y", "D"),
     ("Year,Month", "%Y,%m", "MS"),
+    ("Year,Month", "%Y.0,%m.0", "MS"),
     ("Month,Year", "%B,%Y", "MS"),
     ("Year,Month,Day,Time", "%Y,%b,%d,%H:%M", "h"),
     ("day,month,year", "%d,%m,%Y", "D"),
@@ -209,7 +210,7 @@ def test_one_series_of_a_long_table(read):
     assert counts_up(read(content, where=["Item=JAM", "store=0"]), DAYS)
     with pytest.raises(ValueError, match="no row has 'ham'.*tea"):
         read(content, "v", where=["item=ham"])
-    with pytest.raises(ValueError, match="COLUMN=VALUE"):
+    with pytest.raises(ValueError, match="NAME=VALUE"):
         read(content, "v", where=["tea"])
 
 
