@@ -91,7 +91,7 @@ def test_several_series_trailing_gaps_and_saving(tmp_path):
             pd.date_range("2023-03-01", periods=203, freq=f, tz="Europe/Berlin")
             for f in ("D", "6h")
         ),
-        pd.Index(np.arange(203) * 5),
+        pd.Index(np.arange(203) * 5, name="t"),
         pd.Index(np.arange(203) / 4),
     ],
     ids=lambda index: str(getattr(index, "freqstr", index.dtype)),
