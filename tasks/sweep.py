@@ -6,9 +6,9 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import combinations, islice, product
+from itertools import combinations, groupby, islice, product
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,21 +17,21 @@ import xarray as xr
 import qrecall
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.files import PathLike
-from qrecall.reservoirs.method import Progress, no_progress
+from qrecall.reservoirs.method import Footprint, Progress, no_progress
 from qrecall.reservoirs.quotas import require_memory, workers_that_fit
 from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
+from qrecall.tasks import parts
 from qrecall.tasks.description import describe
 from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.execution import run_units
 from qrecall.tasks.storage import Results
+from qrecall.tasks.stores.origins import library_of
 from qrecall.tasks.stores.store import Store
 
 MOST_UNITS = 10**5
 _RESULT_BYTES = 400
 """A usual task's values for one realization, and their copies while they are joined."""
-_UNIT_BYTES = 2**24
-_LARGEST_UNIT = 200
 
 
 def sweep(
@@ -49,7 +49,7 @@ def sweep(
 
     Args:
         task: Such as `memory_capacity`, or your own function that returns xarray data or a number.
-            It gets an ensemble in parts, so there its result must keep the realizations apart.
+            It gets a large ensemble in parts if, tried on two realizations, it keeps them apart.
             For `score`, whose own argument is named so too, pass `partial(score, task=...)`.
         model: An `Ensemble`, a `Reservoir` or a `PottsNetwork`.
         over: Values for parameters of the model or of the task. To change several together, or to
@@ -58,6 +58,9 @@ def sweep(
         client: A Dask client or a scheduler's address. By default, `workers` local cores. The
             numbers are the same.
         progress: Called with the share of the work finished since its last call.
+
+    Returns:
+        The task's results, with the grid's dimensions first and the call in the attribute `sweep`.
 
     >>> from qrecall import memory_capacity
     >>> over = {"statistics": ["qubit", "fermion"], "sites": [3, 4, 5]}
@@ -69,44 +72,73 @@ def sweep(
     points = math.prod(map(len, axes.values()))
     checks.bounded("the grid's points", points, MOST_UNITS, ": use fewer values")
     _require_separate(axes)
-    units, owners, memory, in_threads = [], [], 1, True
-    for point, choices in enumerate(product(*(axis.values() for axis in axes.values()))):
-        varied, arguments = _split(
-            task, model, {k: v for c in choices for k, v in c.items()}, options
-        )
-        parts = [varied]
-        if isinstance(template := getattr(varied, "template", varied), qrecall.Reservoir):
-            needed, batches = checked_method(arguments.get("method")).footprint(template)
-            memory, in_threads = max(memory, needed), in_threads and batches
-            if isinstance(varied, Ensemble):
-                what = f"a sweep of {points * len(varied):,} realizations"
-                require_memory(_RESULT_BYTES * points * len(varied), what, "use fewer of them")
-                size = min(max(_UNIT_BYTES // needed, 1), _LARGEST_UNIT)
-                # Larger parts rather than more of them, whose bookkeeping would outgrow the work.
-                parts = _parts(varied, max(size, -(-len(varied) // (MOST_UNITS // points))))
-        units += [partial(_run, task, part, arguments) for part in parts]
-        owners += [point] * len(parts)
+    workers = worker_count(workers)
+    grid = [
+        _point(task, model, choices, options, points)
+        for choices in product(*(axis.values() for axis in axes.values()))
+    ]
+    function = task.func if isinstance(task, partial) else task
+    own = library_of(function.__module__) != qrecall.__name__
+    # Another process would import the user's modules anew, without what was set in them since.
+    in_threads = own or all(point.footprint.batches for point in grid)
+    memory = max(point.footprint.memory for point in grid)
+    run = partial(
+        run_units,
+        client=client,
+        workers=workers_that_fit(workers, memory, not in_threads),
+        in_threads=in_threads,
+    )
+
+    def trial(arguments: dict[str, Any], models: list[Ensemble]) -> list[Results]:
+        found = dict(run([partial(_run, task, each, arguments) for each in models], None))
+        return [found[index] for index in range(len(models))]
+
+    units, owners, verdicts = [], [], dict[str, bool]()
+    for index, (varied, arguments, _, pieces) in enumerate(grid):
+        if len(pieces) > 1 and (own or function is qrecall.advise_cutoff):
+            if (key := repr(arguments)) not in verdicts:
+                verdicts[key] = parts.keeps_apart(partial(trial, arguments), varied)
+            pieces = pieces if verdicts[key] else [varied]
+        units += [partial(_run, task, piece, arguments) for piece in pieces]
+        owners += [index] * len(pieces)
     named = dict(sorted(options.items()))
     settings = {"task": task, "model": model, "over": list(axes.items()), "options": named}
-    cores, finished = workers_that_fit(worker_count(workers), memory, not in_threads), {}
     kept = None if store is None else Store(store, {**settings, "units": len(units)}, owners)
-    for index, result in run_units(units, kept, client, cores, in_threads):
+    finished = {}
+    for index, result in run(units, kept):
         finished[index] = result
         progress(1 / len(units))
-    by_point: list[list[Results]] = [[] for _ in range(points)]
-    for index, point in enumerate(owners):
-        by_point[point].append(finished[index])
-    joined = _grid(list(map(_whole_ensemble, by_point)), axes)
+    groups = (group for _, group in groupby(range(len(units)), owners.__getitem__))
+    result = _grid([parts.whole([finished[k] for k in group]) for group in groups], axes)
     recorded = json.dumps(describe(settings))
-    return joined.assign_attrs(sweep=recorded, qrecall_version=qrecall.__version__)
+    return result.assign_attrs(sweep=recorded, qrecall_version=qrecall.__version__)
 
 
-def _parts(ensemble: Ensemble, size: int) -> list[Ensemble]:
-    """Whole, for a subclass that draws by position: its parts would all draw the same."""
-    parts = ensemble.parts(size)
-    if len(parts) > 1 and describe(parts[1][0]) != describe(ensemble[size]):
-        return [ensemble]
-    return parts
+class _Point(NamedTuple):
+    model: Any
+    arguments: dict[str, Any]
+    footprint: Footprint
+    pieces: list[Any]
+    """The model, or an ensemble's parts."""
+
+
+def _point(
+    task: Callable[..., Any],
+    model: Any,
+    choices: Iterable[dict[str, Any]],
+    options: dict[str, Any],
+    points: int,
+) -> _Point:
+    """One of this many points, checked."""
+    varied, arguments = _split(task, model, {k: v for c in choices for k, v in c.items()}, options)
+    footprint, pieces = Footprint(1, batches=True), [varied]
+    if isinstance(template := getattr(varied, "template", varied), qrecall.Reservoir):
+        footprint = checked_method(arguments.get("method")).footprint(template)
+    if isinstance(varied, Ensemble):
+        count = points * len(varied)
+        require_memory(_RESULT_BYTES * count, f"a sweep of {count:,} realizations", "use fewer")
+        pieces = parts.split(varied, footprint.memory, MOST_UNITS // points)
+    return _Point(varied, arguments, footprint, pieces)
 
 
 def _require_separate(axes: dict[str, dict[Any, dict[str, Any]]]) -> None:
@@ -171,41 +203,7 @@ def _split(
 def _run(task: Callable[..., Any], model: Any, arguments: dict[str, Any]) -> Results:
     with single_threaded_blas():
         result = task(model, **arguments)
-    result = result if isinstance(result, Results) else xr.DataArray(result, name="value")
-    if isinstance(model, Ensemble) and "realization" not in result.dims:
-        raise ValueError(
-            "an ensemble is swept in parts, so the task's result needs a realization dimension; "
-            f"got {tuple(result.dims)}: reduce over realizations after the sweep"
-        )
-    return result
-
-
-def _whole_ensemble(parts: list[Any]) -> Any:
-    """What every part computes alike, such as a baseline, may differ by rounding between them."""
-    first, *later = parts
-    for name, shared in getattr(first, "data_vars", {}).items():
-        if "realization" not in shared.dims and shared.dtype.kind == "f":
-            later = [
-                part.assign({name: shared}) if np.allclose(part[name], shared, 1e-6, 0) else part
-                for part in later
-            ]
-    return _joined([first, *later], "realization") if later else first
-
-
-def _joined(parts: list[Any], dimension: Any) -> Any:
-    along_existing = isinstance(dimension, str)
-    kind: Any = "minimal" if along_existing else "all"
-    options = {"data_vars": kind} if isinstance(parts[0], xr.Dataset) else {}
-    coords: Any = "minimal" if along_existing else "different"
-    return xr.concat(
-        parts,
-        dimension,
-        coords=coords,
-        compat="equals",
-        join="outer",
-        combine_attrs="drop_conflicts",
-        **options,
-    )
+    return result if isinstance(result, Results) else xr.DataArray(result, name="value")
 
 
 def _grid(points: list[Any], axes: dict[str, dict[Any, dict[str, Any]]]) -> Any:
@@ -219,7 +217,8 @@ def _grid(points: list[Any], axes: dict[str, dict[Any, dict[str, Any]]]) -> Any:
         )
         points = [point.drop_vars(name, errors="ignore") for point in points]
         points = [
-            _joined(points[k : k + len(axis)], labels) for k in range(0, len(points), len(axis))
+            parts.joined(points[k : k + len(axis)], labels)
+            for k in range(0, len(points), len(axis))
         ]
     (result,) = points
     for name, axis in axes.items():

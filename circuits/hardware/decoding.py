@@ -20,7 +20,7 @@ _LEAST_CONTRAST = 0.05
 class Estimate(NamedTuple):
     features: Floats
     errors: Floats
-    """Standard errors from the finite shots. They leave out the calibration's own."""
+    """Standard errors from the finite shots, those of a calibration included."""
 
 
 class _Tally(NamedTuple):
@@ -32,11 +32,22 @@ class _Tally(NamedTuple):
 
 def decode(plan: Plan, results: Any, mitigate: bool) -> Estimate:
     tallies = _tallies(plan, results)
-    flips = _calibrated(plan, tallies) if mitigate else np.zeros_like(plan.flips)
+    flips, doubts = _calibrated(plan, tallies) if mitigate else np.zeros((2, *plan.flips.shape))
     if (worst := flips.sum(axis=1).max()) > 1 - _LEAST_CONTRAST:
         raise ValueError(
             f"the readout cannot be mitigated: a qubit's two errors add up to {worst:.2f}"
         )
+    means, variances = _averages(plan, tallies, flips)
+    # The measured readout errors are independent, so each adds the shift of one standard error.
+    for where in zip(*np.nonzero(doubts), strict=True):
+        shifted = flips.copy()
+        shifted[where] -= doubts[where]
+        variances += (_averages(plan, tallies, shifted)[0] - means) ** 2
+    return Estimate(means, np.sqrt(variances))
+
+
+def _averages(plan: Plan, tallies: list[_Tally], flips: Floats) -> tuple[Floats, Floats]:
+    """The features and their variances, with these readout errors undone."""
     count = len(plan.readout.constants)
     means = np.zeros((plan.steps, len(plan.names) // count, count))
     variances = np.zeros_like(means)
@@ -52,16 +63,18 @@ def decode(plan: Plan, results: Any, mitigate: bool) -> Estimate:
             spread = (counts @ values**2 / shots - mean**2).clip(0)
             variances[times, pub.node] += spread / np.where(shots > 1, shots - 1, np.nan)
     means += plan.readout.constants
-    return Estimate(means.reshape(plan.steps, -1), np.sqrt(variances).reshape(plan.steps, -1))
+    return means.reshape(plan.steps, -1), variances.reshape(plan.steps, -1)
 
 
-def _calibrated(plan: Plan, tallies: list[_Tally]) -> Floats:
-    flips = plan.flips.copy()
+def _calibrated(plan: Plan, tallies: list[_Tally]) -> tuple[Floats, Floats]:
+    """The readout errors, and the standard errors of those that were measured."""
+    flips, doubts = plan.flips.copy(), np.zeros_like(plan.flips)
     for pub, (bits, counts) in zip(plan.pubs, tallies, strict=True):
         if pub.setting in (ZEROS, ONES):
             value = int(pub.setting == ONES)
-            flips[:, value] = (counts @ (bits != value))[0] / counts.sum()
-    return flips
+            flips[:, value] = share = (counts @ (bits != value))[0] / counts.sum()
+            doubts[:, value] = np.sqrt(share * (1 - share) / counts.sum())
+    return flips, doubts
 
 
 def _tallies(plan: Plan, results: Any) -> list[_Tally]:

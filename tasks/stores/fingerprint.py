@@ -102,6 +102,9 @@ class _Hasher(NumpyHasher):
             return value.fget, value.fset
         if isinstance(value, cached_property):
             return value.func
+        if isinstance(value, _CACHED_FUNCTION) and not library_of(value.__module__):
+            # What it remembers may come from values or files that have changed since.
+            value.cache_clear()
         if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
             return type(value).__name__, value.__wrapped__
         packages = {str(kind.__module__).partition(".")[0] for kind in type(value).__mro__}

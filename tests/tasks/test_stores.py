@@ -137,11 +137,12 @@ def test_an_edit_to_a_users_task_is_seen_wherever_it_is(source, tmp_path):
     "source",
     [
         "def value(): return np.loadtxt(f'{\"da\"}ta.txt'.lower())",
+        "@functools.cache\ndef value(): return np.loadtxt('.'.join(['data', 'txt']))\nvalue()",
         "def value(): return Path('data.txt').stat().st_size - 1",
         "import os\ndef value(): return int(os.environ['QRECALL_TEST'])",
         "def value():\n import edited_helper\n return edited_helper.k",
     ],
-    ids=["file", "named file", "environment", "module"],
+    ids=["file", "cached file", "named file", "environment", "module"],
 )
 def test_so_is_what_it_reads(source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

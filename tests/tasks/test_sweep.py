@@ -177,8 +177,17 @@ def test_a_store_notices_what_a_users_task_refers_to(tmp_path):
 def test_what_parts_share_may_differ_by_rounding_alone(gap, joins):
     def task(part):
         own = xr.DataArray(list(part.indices), {"realization": list(part.indices)})
-        return xr.Dataset({"own": own, "shared": 1 + gap * bool(part.indices[0])})
+        return xr.Dataset({"own": own, "shared": 1 + gap * (part.indices[0] > 1)})
 
     with nullcontext() if joins else pytest.raises(ValueError, match="shared"):
         joined = qr.sweep(task, qr.Ensemble("qubit", size=250), {"dt": [1.0]})
         assert joined.shared.item() == 1
+
+
+@pytest.mark.parametrize("mix", [lambda c: c / c.mean("realization"), lambda c: c.median()])
+def test_a_task_that_mixes_realizations_gets_the_whole_ensemble(mix):
+    def task(model):
+        return mix(qr.memory_capacity(model, 1, washout=10, train=30, test=10))
+
+    model = qr.Ensemble("qubit", 2, 210)
+    assert_array_equal(qr.sweep(task, model, {"dt": [10.0]})[0], task(model))

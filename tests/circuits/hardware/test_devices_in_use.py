@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from qiskit import QuantumCircuit, qpy
@@ -70,3 +71,13 @@ def test_qpy_is_written_in_the_version_that_every_qiskit_2_reads(saved, tmp_path
     for path in (saved[0], tmp_path / "c.qpy"):
         assert path.read_bytes()[:7] == b"QISKIT" + bytes([qpy.QPY_COMPATIBILITY_VERSION])
         assert qpy.QPY_COMPATIBILITY_VERSION <= 15
+
+
+def test_standard_errors_include_those_of_the_calibration():
+    site = qr.Reservoir("qubit", [[0.0]])
+    job = qr.Experiment(site, [0.0], GenericBackendV2(2, seed=0), window=1, calibrate=True)
+    # The circuit and the two calibrations read 1 with these chances.
+    ones = np.random.default_rng(0).binomial(1000, [0.8, 0.1, 0.8], (400, 3)).tolist()
+    counts = ([{"0": 1000 - count, "1": count} for count in row] for row in ones)
+    values, errors = np.array([job.estimate(each, mitigate=True) for each in counts]).T[0, 0]
+    assert errors.mean() == pytest.approx(values.std(), rel=0.1)
