@@ -18,10 +18,16 @@ _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.2
 
 
-def in_threads(function: Callable[[_T], _R], items: Iterable[_T], workers: int) -> Iterator[_R]:
-    """`map`, on this many threads."""
+def in_threads(
+    function: Callable[[_T], _R],
+    items: Iterable[_T],
+    workers: int,
+    halt: Callable[[], object] = bool,
+) -> Iterator[_R]:
+    """`map`, on this many threads. `halt` is called at the end, to stop compiled code."""
     early, wanted = dict[int, _R](), 0
-    with closing(_Threads(partial(function, item) for item in items).run(workers)) as results:
+    calls = (partial(function, item) for item in items)
+    with closing(_Threads(calls).run(workers, halt)) as results:
         for index, result in results:
             early[index] = result
             while wanted in early:
@@ -53,7 +59,7 @@ class _Threads:
         self._outcomes = SimpleQueue[Any]()
         self._lock, self._working = threading.Lock(), set[int]()
 
-    def run(self, workers: int) -> Any:
+    def run(self, workers: int, halt: Callable[[], object] = bool) -> Any:
         threads = []
         try:
             for _ in range(workers):
@@ -72,6 +78,7 @@ class _Threads:
                 else:
                     yield outcome
         finally:
+            halt()
             self._stop(threads)
 
     def _work(self) -> None:

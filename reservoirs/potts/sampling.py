@@ -1,6 +1,7 @@
 """Averages over seeded samples, for the methods that draw them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,10 @@ def average(
 
     groups = np.array_split(np.arange(samples), min(samples, _GROUPS))
     populations, drawn = np.zeros(shape), []
-    try:
-        for total, rest in in_threads(draw_group, groups, min(job.threads, len(groups))):
-            populations += total
-            drawn += rest
-    finally:
-        halted[0] = True
+    threads = min(job.threads, len(groups))
+    for total, rest in in_threads(draw_group, groups, threads, partial(halted.fill, True)):
+        populations += total
+        drawn += rest
     _, overlaps, energy, last = zip(*drawn, strict=True)
     spread = np.std(overlaps, axis=0, ddof=1) if samples > 1 else np.full_like(overlaps[0], np.nan)
     return job.result(
