@@ -28,6 +28,8 @@ def read_cells(path: Path) -> pd.DataFrame:
             separator, cells = None, pd.read_excel(path, header=None, dtype=str, engine="openpyxl")
         except (BadZipFile, KeyError):
             raise ValueError(f"{path} is not an xlsx workbook: save it as one, or as CSV") from None
+        # A workbook stores a day as its midnight.
+        cells = cells.fillna("").map(lambda cell: cell.removesuffix(" 00:00:00"))
     else:
         separator, cells = _split(read_text(path), path)
     cells = cells.fillna("").apply(lambda column: column.str.strip())
@@ -48,11 +50,12 @@ def _split(text: str, path: Path) -> tuple[str | None, pd.DataFrame]:
     counts = {mark: sum(mark in line for line in lines[:999]) for mark in "\t;|,"}
     mark = max(counts, key=counts.__getitem__)
     separator = mark if 2 * counts[mark] > len(lines[:999]) else None
-    # NumPy writes its header as a comment. The others become empty lines, which keep the count.
-    header = "".join(comments[-1:]).lstrip("# ")
-    fits = len(header.split(separator)) == len(lines[0].split(separator))
-    named = fits and re.match(r"[^-+.\d]", header) is not None
-    text = "\n" * (len(comments) - named) + f"{header}\n" * named + rows
+    if comments:
+        # NumPy writes its header as a comment. The others become empty lines, which keep the count.
+        last = comments[-1].lstrip("# ")
+        fits = len(last.split(separator)) == len(lines[0].split(separator))
+        header = last if fits and re.match(r"[^-+.\d]", last) else ""
+        text = "\n" * (len(comments) - 1) + f"{header}\n{rows}"
     if separator == "," and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         # One name above them all: these are single numbers, not pairs.
         separator = ";"

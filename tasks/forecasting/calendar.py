@@ -44,17 +44,16 @@ def _grid(index: pd.Index, extra: int) -> pd.Index:
     return pd.Index(values.astype(np.int64) if whole else values.round(10), name=index.name)
 
 
-def _fix(index: pd.Index) -> str:
-    labels = index.dtype.kind in "iu" and index.name is None
-    return "resample the series" + labels * ", or drop row labels with reset_index(drop=True)"
+def _uneven(index: pd.Index, fault: str) -> ValueError:
+    fix = "resample the series"
+    if index.dtype.kind in "iu" and index.name is None:
+        fix += ", or drop row labels with reset_index(drop=True)"
+    return ValueError(f"the times must be evenly spaced, but {fault}: {fix}")
 
 
 def _require_filled(index: pd.Index, steps: float) -> None:
     if len(index) < LEAST_FILLED * steps:
-        raise ValueError(
-            f"the times must be evenly spaced, but at their usual step only {len(index)} of "
-            f"{steps + 1:,.0f} are there: {_fix(index)}"
-        )
+        raise _uneven(index, f"at their usual step only {len(index)} of {steps + 1:,.0f} are there")
 
 
 def _times(index: pd.Index) -> pd.Index:
@@ -97,17 +96,13 @@ def on_grid(table: pd.DataFrame) -> pd.DataFrame:
     grid = _grid(table.index, 0)
     _require_filled(table.index, len(grid) - 1)
     # Fractional years are written with few digits, so numbers only have to be near the grid.
-    near = (
-        {"method": "nearest", "tolerance": (grid[1] - grid[0]) / 10}
-        if index.dtype.kind in "iuf"
-        else {}
-    )
-    places = grid.get_indexer(table.index, **near)
+    if index.dtype.kind in "iuf":
+        places = grid.get_indexer(table.index, method="nearest", tolerance=(grid[1] - grid[0]) / 10)
+    else:
+        places = grid.get_indexer(table.index)
     if (places < 0).any():
-        raise ValueError(
-            f"the times must be evenly spaced, but {table.index[places.argmin()]} is off the step "
-            f"from {grid[0]} to {grid[1]}: {_fix(index)}"
-        )
+        stray = table.index[places.argmin()]
+        raise _uneven(index, f"{stray} is off the step from {grid[0]} to {grid[1]}")
     return table.set_axis(grid[places]).reindex(grid)
 
 

@@ -84,7 +84,7 @@ def test_the_advice_of_each_refusal_leads_to_the_right_forecast(qrecall):
     ]
     Path("s.csv").write_text("\n".join(["shop,Jahr,Monat,sales", *rows, "Total,,,9"]))
     command = "forecast s.csv --column sales --horizon 2 --out f.csv"
-    for option in ("--missing=", "--missing=", "--where ", "--dates "):
+    for option in ("--missing=", "--missing=", "--dates ", "--where "):
         advice = qrecall(command, status=2)
         command += " " + re.search(f"{option}[^;\n]+", advice)[0]
     assert "2 missing, first at 2019-06-01" in qrecall(command)

@@ -13,7 +13,7 @@ WEEKS = pd.date_range("2020-06-01", periods=60, freq="7D")
 SPELLINGS = [
     ("Date,Time", "%Y-%m-%d,%H:%M", "10min"),
     ("Zeit,Datum", "%I:%M:%S %p,%d %b %Y", "h"),
-    ("date,hour", "%Y%m%d,%H", "h"),
+    ("when", "%Y-%m-%d %H:%M", "h"),
     ("when", "%m/%d/%Y %I:%M %p", "h"),
     ("when", "%d%b%Y", "D"),
     ("when", "%d-%b-%y", "D"),
@@ -27,7 +27,8 @@ SPELLINGS = [
     ("year,month,day,hour,minute,second", "%Y,%m,%d,%H,%M,%S", "20s"),
     ("year,week", "%G,%V", "W-MON"),
     ("week", "%G-W%V", "W-MON"),
-    ("week", "%G%V", "W-MON"),
+    ("month", "%m-%Y", "MS"),
+    ("month", "%m/%d/%y", "MS"),
     ("month", "%b-%y", "MS"),
 ]
 
@@ -82,7 +83,7 @@ def test_any_spelling_gives_the_same_series(read, header, form, step, start, ord
         MONTHLY.replace("month,v", "Price,v\nTicker,XYZ\nmonth,"),
         MONTHLY.replace("month,v", "month,v\n,m3"),
         MONTHLY + "Total,1770\n",
-        MONTHLY + ",1770\n\nMean,29.5\nSource: survey of 2024\n",
+        MONTHLY + "Sum,1770\n\nMean,29.5\nSource: survey of 2024\n",
     ],
     ids=range(7),
 )
@@ -98,18 +99,23 @@ def test_a_comment_is_no_value(read, comment):
     assert read(f"{comment}\n1.5\n2\n3\n").tolist() == [1.5, 2, 3]
 
 
-def test_codes_that_look_like_dates_give_way_to_dates(read):
-    assert counts_up(read(rows("order,placed", "No-1%j,%Y-%m-%d", DAYS, -1), "v"), DAYS)
+def test_codes_that_look_like_dates_are_refused_by_name(read):
+    content = rows("order,placed", "No-1%j,%Y-%m-%d", DAYS, -1)
+    with pytest.raises(ValueError, match="order must be a whole date.*with --dates"):
+        read(content, "v")
+    assert counts_up(read(content, "v", dates=["placed"]), DAYS)
 
 
 def test_a_total_is_no_step_either(read):
-    assert read(MONTHLY + "Total,1770\n", dates=["none"]).tolist() == list(range(60))
+    assert read(MONTHLY + "Total,1770\n", "v", dates=["none"]).tolist() == list(range(60))
     assert read("name,v\na,1\nb,5\nc,2\nTotal,8\n").tolist() == [1, 5, 2]
+    assert read("n,name,v\n0,a,1\n1,b,5\n2,Total,6\n", "v").tolist() == [1, 5]
 
 
-def test_values_that_lack_their_dates_are_no_footer(read):
-    with pytest.raises(ValueError, match="line 62"):
-        read(MONTHLY + ",60\n,61\n")
+@pytest.mark.parametrize("end", [",1770\n", ",60\n,61\n", "Summe,1770\n"])
+def test_other_rows_without_a_date_are_refused(read, end):
+    with pytest.raises(ValueError, match="line 62: month must be a whole date.*delete"):
+        read(MONTHLY + end)
 
 
 def test_empty_values_at_the_ends_are_gaps(read):
@@ -132,6 +138,42 @@ def test_dates_names_several_columns(read, header, form, times, dates):
     assert counts_up(read(rows(header, form, times, -1), "v", dates=dates), times)
 
 
+@pytest.mark.parametrize(
+    ("header", "form", "times"),
+    [("date,hour", "%Y%m%d,%H", HOURS), ("Jahr,Monat", "%Y,%b", MONTHS)],
+)
+def test_a_part_that_is_not_found_is_named_with_advice_that_works(read, header, form, times):
+    content = rows(header, form, times, -1)
+    with pytest.raises(ValueError, match=f"part of the date, pass --dates {header}$"):
+        read(content, "v")
+    assert counts_up(read(content, "v", dates=[header]), times)
+
+
+def test_the_times_of_a_single_day(read):
+    minutes = pd.date_range("2024-03-01", periods=60, freq="min")
+    assert counts_up(read(rows("Date,Time", "%Y-%m-%d,%H:%M", minutes, -1)), minutes)
+
+
+def test_a_workbook_with_dates_and_times_apart(tmp_path):
+    table = pd.DataFrame({"Date": HOURS.normalize(), "Time": HOURS.time, "v": range(60)})
+    table.to_excel(tmp_path / "s.xlsx", index=False)
+    assert counts_up(read_series(tmp_path / "s.xlsx"), HOURS)
+    pd.Series(range(60), HOURS, name="v").to_excel(tmp_path / "s.xlsx")
+    assert counts_up(read_series(tmp_path / "s.xlsx"), HOURS)
+
+
+def test_utc_by_name(read):
+    times = HOURS.tz_localize("UTC")
+    assert counts_up(read(rows("when", "%Y/%m/%d %H:%M:%S UTC", times)), times)
+
+
+@pytest.mark.parametrize("clock", ["{}:00".format, lambda hour: hour / 24])
+def test_day_numbers_beside_a_time_are_refused_by_name(read, clock):
+    lines = [f"{45352 + n // 24},{clock(n % 24)},{n}" for n in range(60)]
+    with pytest.raises(ValueError, match="line 2: .*Date holds a spreadsheet's day numbers"):
+        read("\n".join(["Date,Time,v", *lines]), "v")
+
+
 def test_parts_need_no_leading_zeros(read):
     lines = [f"{t.year},{t.month},{t.day},{t.hour},{t.minute},{n}" for n, t in enumerate(HOURS)]
     assert counts_up(read("\n".join(["year,month,day,hour,minute,v", *lines])), HOURS)
@@ -150,7 +192,12 @@ def test_parts_need_no_leading_zeros(read):
         ("Date", "%b-%d", pd.date_range("2023-01-01", periods=365)),
         ("Day", "%d", DAYS[:30]),
         ("Week", "%V", WEEKS[:50]),
+        ("Week", "%G%V", WEEKS),
+        ("Date", "%b %d", pd.date_range("2024-01-01", periods=28)),
+        ("Date", "%y-%m-%d", pd.date_range("2023-01-01", periods=28)),
+        ("Month", "%b", MONTHS),
         ("Month", "%m", MONTHS),
+        *(("p", form, MONTHS) for form in ("%m/%y", "%Y.%m", "%Y_%m", "%b '%y", "%d%m%Y")),
         ("Month", "%y-%m", MONTHS),
         ("Month,Day", "%m,%d", DAYS),
         ("date", "%Y%j", DAYS),
@@ -160,20 +207,25 @@ def test_parts_need_no_leading_zeros(read):
 )
 def test_part_of_a_date_is_refused_with_advice_that_works(read, header, form, times):
     content = rows(header, form, times)
-    with pytest.raises(ValueError, match=r"line \d+.*oldest first and pass --dates none"):
+    with pytest.raises(
+        ValueError, match=r"(line \d+|column p).*oldest first and pass --dates none"
+    ):
         read(content, "v")
     assert read(content, "v", dates=["none"]).tolist() == list(range(len(times)))
 
 
 def test_dates_that_would_scramble_the_rows_are_refused(read):
     fiscal = [f"{2019 + n // 12},{(n + 6) % 12 + 1},{n}" for n in range(60)]
-    with pytest.raises(ValueError, match="line 8.*'2019-12' to '2019-1'"):
+    with pytest.raises(ValueError, match="line 8.*'2019-12' to '2019-01'"):
         read("\n".join(["Year,Month,v", *fiscal]))
+    hour_ending = [f"2024-01-{13 + n // 24},{(n + 1) % 24:02}:00,{n}" for n in range(72)]
+    with pytest.raises(ValueError, match="line 25.*23:00' to '2024-01-13 00:00'"):
+        read("\n".join(["Date,Time,v", *hour_ending]))
     with pytest.raises(ValueError, match="write dates as 2024-01-31"):
         read(rows("date", "%y-%m-%d", pd.date_range("2023-01-01", periods=365)))
 
 
-@pytest.mark.parametrize("stray", ["11:30", "today", "2024", "Mar 5"])
+@pytest.mark.parametrize("stray", ["11:30", "today", "2024", "2024-03", "Mar 5"])
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d", "%d %b %y"])
 def test_a_stray_time_is_named_and_never_completed(read, stray, form):
     content = rows("date", form, DAYS, -1).replace("v\n", f"v\n{stray},60\n")
@@ -203,10 +255,10 @@ def test_one_series_of_a_long_table(read):
         for item in ("tea", "jam")
     ]
     content = "\n".join(["date,store,item,v", *lines])
-    with pytest.raises(ValueError, match="--where item=tea$"):
+    with pytest.raises(ValueError, match="column store.*--where store=0;"):
         read(content, "v")
-    with pytest.raises(ValueError, match="--where store=0$"):
-        read(content, "v", where=["item=tea"])
+    with pytest.raises(ValueError, match="column item.*--where item=tea;"):
+        read(content, "v", where=["store=0"])
     assert counts_up(read(content, where=["Item=JAM", "store=0"]), DAYS)
     with pytest.raises(ValueError, match="no row has 'ham'.*tea"):
         read(content, "v", where=["item=ham"])
@@ -232,15 +284,21 @@ def test_nines_can_be_data(read):
 def test_times_across_are_refused_and_the_reshaped_table_is_read(read):
     wide = pd.DataFrame(np.arange(60).reshape(5, 12), range(2019, 2024), MONTHS[:12].strftime("%b"))
     wide = wide.rename_axis("year").reset_index()
-    with pytest.raises(ValueError, match="a column for each month: unpivot"):
-        read(wide.to_csv(index=False))
-    assert read(wide.to_csv(index=False), "feb").tolist() == [1, 13, 25, 37, 49]
-    assert counts_up(read(wide.melt("year", var_name="month").to_csv(index=False)), MONTHS)
+    with pytest.raises(ValueError, match="across, from Jan to Dec: unpivot"):
+        read(wide.to_csv(index=False), "feb")
+    long = wide.melt("year", var_name="month")
+    with pytest.raises(ValueError, match="from '2023 Jan' to '2019 Feb'"):
+        read(long.to_csv(index=False))
+    assert counts_up(read(long.sort_values("value").to_csv(index=False)), MONTHS)
     across = pd.DataFrame([["Name", "Code", *range(1980, 2020)], ["North", "N", *range(40)]])
-    with pytest.raises(ValueError, match="from 1980 to 2019: transpose"):
+    with pytest.raises(ValueError, match="from 1980 to 2019: unpivot or transpose"):
         read(across.to_csv(index=False, header=False), "North")
     assert counts_up(read(across.T.to_csv(index=False, header=False), "North"), range(1980, 2020))
 
 
-def test_saved_row_labels_do_not_reverse_a_series(read):
-    assert read(pd.DataFrame({"v": [4, 7, 5]}, [2, 1, 0]).to_csv(), "v").tolist() == [4, 7, 5]
+@pytest.mark.parametrize("label", [None, "index"])
+def test_saved_row_labels_do_not_reverse_a_series(read, label):
+    table = pd.DataFrame({"v": [4, 7, 5, 6]}, [3, 2, 1, 0]).rename_axis(label)
+    assert read(table.to_csv(), "v").tolist() == [4, 7, 5, 6]
+    with pytest.raises(ValueError, match="counts down"):
+        read(table.head(3).to_csv(), "v")
