@@ -34,12 +34,20 @@ def rates(fields, temperature):
     return weights / weights.sum(axis=(-1, -2), keepdims=True)
 
 
+def coupling(net):
+    """Between the patterns: 1 by the Hebb rule, and their inverse Gram matrix by projection."""
+    if net.rule == "hebb":
+        return np.eye(len(net.patterns))
+    gram = u(net.patterns[:, None], net.patterns, net.levels).mean(axis=2) / (net.levels - 1)
+    return np.linalg.pinv(gram)
+
+
 def jump_operators(net):
     q, states = net.levels, configurations(net)
     index = {c: k for k, c in enumerate(states)}
     jumps = {key: sparse.lil_array((len(states),) * 2) for key in np.ndindex(net.sites, q, 2)}
     for c, i in product(states, range(net.sites)):
-        others = np.delete(u(c, net.patterns, q), i, axis=1).sum(axis=1)
+        others = coupling(net) @ np.delete(u(c, net.patterns, q), i, axis=1).sum(axis=1)
         fields = np.array([-u(a, net.patterns[:, i], q) @ others for a in range(q)]) / net.sites
         for s, w in enumerate(rates(fields, net.temperature)[c[i]]):
             after = (*c[:i], (c[i] + 1 - 2 * s) % q, *c[i + 1 :])
@@ -80,7 +88,7 @@ def mean_field_equations(net):
         rho = flat.reshape(-1, q, q)
         held = rho[:, level, level].real
         m = np.einsum("ia,iap->p", held, match) / (net.sites * (q - 1))
-        w = net.rate * rates(-(q - 1) * match @ m, net.temperature)
+        w = net.rate * rates(-(q - 1) * match @ coupling(net) @ m, net.temperature)
         leaving = w.sum(axis=-1)
         change = -1j * (hamiltonian @ rho - rho @ hamiltonian)
         change -= (leaving[:, :, None] + leaving[:, None, :]) / 2 * rho
