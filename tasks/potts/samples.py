@@ -1,13 +1,9 @@
-"""Patterns to store: drawn here, or read from people's files."""
-
-import unicodedata
-from pathlib import Path
+"""Pictures to store, for a first try."""
 
 import numpy as np
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
-from qrecall.tasks.tables import read_text
 
 LARGEST_SAMPLE = 2000
 
@@ -33,13 +29,3 @@ def sample_images(side: int = 24) -> dict[str, Floats]:
         "diamond": (abs(abs(x) + abs(y) - 0.8) < 0.14, (abs(x) + abs(y) < 0.8) & (x * y > 0)),
     }
     return {name: np.select(parts, [0.0, 0.5], 1.0) for name, parts in black_and_grey.items()}
-
-
-def composed(text: str) -> str:
-    """With an accented letter as one character, however it was typed."""
-    return unicodedata.normalize("NFC", text)
-
-
-def read_strings(path: Path) -> list[str]:
-    """One pattern a line, without blank lines or trailing spaces."""
-    return [line.rstrip() for line in composed(read_text(path)).splitlines() if line.strip()]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qrecall.tasks.forecasting.series import read_series
+from qrecall.cli.readers.series import read_series
 
 CLEAN = pd.Series(
     1234.5 + np.arange(60) / 4, pd.date_range("2024-01-01", periods=60, name="Date"), name="Sales"

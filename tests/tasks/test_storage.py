@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import qrecall as qr
-from qrecall.tasks.tables import read_matrix
+from qrecall.cli.readers.tables import read_matrix
 
 STORED = Path(__file__).parent.parent / "stored"
 

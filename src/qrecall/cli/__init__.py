@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 import qrecall
-from qrecall.cli.decode import decode
-from qrecall.cli.export import export
-from qrecall.cli.forecast import forecast
-from qrecall.cli.memory import memory
+from qrecall.cli.commands.decode import decode
+from qrecall.cli.commands.export import export
+from qrecall.cli.commands.forecast import forecast
+from qrecall.cli.commands.memory import memory
+from qrecall.cli.commands.phases import phases
+from qrecall.cli.commands.recall import recall
+from qrecall.cli.commands.reproduce import reproduce
 from qrecall.cli.output import reporting_errors
-from qrecall.cli.phases import phases
-from qrecall.cli.recall import recall
-from qrecall.cli.reproduce import reproduce
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (memory, reproduce, forecast, recall, phases, export, decode):

@@ -116,7 +116,7 @@ def reals(name: str, text: str) -> list[float]:
 def couplings_from(
     file: Path | None, sites: int | None, topology: TopologyName | None, phases: bool, seed: int
 ) -> Any:
-    from qrecall.tasks.tables import read_matrix
+    from qrecall.cli.readers.tables import read_matrix
 
     if file:
         refuse_unused("with --couplings", sites=sites, topology=topology, phases=phases)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qrecall.tasks.forecasting.series import read_series
+from qrecall.cli.readers.series import read_series
 
 MONTHS = pd.date_range("2019-01-01", periods=60, freq="MS")
 DAYS = pd.date_range("2023-12-15", periods=60)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import qrecall as qr
-from qrecall.tasks.potts.images import read_image
+from qrecall.cli.readers.images import read_image
 
 GREYS = np.array([[0, 0.2, 0.6], [1, 0.4, 0.8]])
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from qrecall.tasks.forecasting.times import MONTH, YEAR, time_columns, timed
-from qrecall.tasks.tables import read_cells
+from qrecall.cli.readers.tables import read_cells
+from qrecall.cli.readers.times import MONTH, YEAR, time_columns, timed
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "..", "?"}
 _DIGITS = r"[-+−(]?[$€£]?\s?[.,]?\d"

@@ -25,8 +25,8 @@ def decode(
     import numpy as np
     import xarray as xr
 
+    from qrecall.cli.readers.tables import read_text
     from qrecall.tasks.storage import RESULT_SUFFIXES
-    from qrecall.tasks.tables import read_text
 
     overwrite = overwrite and out is not None
     out = checked_new(out or unused_path("features", ".csv"), RESULT_SUFFIXES, overwrite, [counts])

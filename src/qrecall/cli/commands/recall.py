@@ -120,8 +120,9 @@ def recall(
 def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str], Any]:
     import numpy as np
 
+    from qrecall.cli.readers.images import IMAGE_SUFFIXES, read_image
+    from qrecall.cli.readers.strings import read_strings
     from qrecall.tasks.potts import samples
-    from qrecall.tasks.potts.images import IMAGE_SUFFIXES, read_image
 
     pictures = [path.suffix.lower() in IMAGE_SUFFIXES for path in files]
     if all(pictures):
@@ -135,7 +136,7 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
     if any(pictures):
         raise ValueError("the files must be all images or all text; got both")
     options.refuse_unused("on text, whose characters are its levels", levels=levels)
-    lines = [line for path in files for line in samples.read_strings(path)]
+    lines = [line for path in files for line in read_strings(path)]
     width = max(map(len, lines), default=0)
     return lines, qr.AssociativeMemory.from_strings(
         [s.ljust(width) for s in lines], rule=rule.value
@@ -143,13 +144,13 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
 
 
 def _read_cue(memory: Any, cue: str) -> Any:
-    from qrecall.tasks.potts import samples
-    from qrecall.tasks.potts.images import read_image
+    from qrecall.cli.readers.images import read_image
+    from qrecall.cli.readers.strings import composed
 
     if memory.alphabet is None:
         return read_image(Path(cue))
     # What a short cue leaves out is unknown.
-    return samples.composed(cue).ljust(memory.shape[0], "\n")
+    return composed(cue).ljust(memory.shape[0], "\n")
 
 
 def _damaged(

@@ -169,9 +169,9 @@ def _network(
 
 
 def _inputs(inputs: str | None, length: int | None, seed: int) -> Any:
+    from qrecall.cli.readers.tables import read_numbers
     from qrecall.reservoirs import checks
     from qrecall.reservoirs.seeds import seeded
-    from qrecall.tasks.tables import read_numbers
 
     if inputs is None:
         count = checks.bounded("--length", 8 if length is None else length, options.MOST_LISTED)

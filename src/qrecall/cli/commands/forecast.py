@@ -38,8 +38,8 @@ def forecast(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Forecast a column of a table, and compare the backtest with three baselines."""
+    from qrecall.cli.readers.series import read_series
     from qrecall.reservoirs import checks
-    from qrecall.tasks.forecasting.series import read_series
     from qrecall.tasks.storage import write_csv
 
     if decimal not in (None, ".", ","):
