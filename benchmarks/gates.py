@@ -12,7 +12,7 @@ from timing import header, row
 
 import qrecall as qr
 from qrecall.circuits.trotter import HEADROOM
-from qrecall.reservoirs.product_formula import fewest_steps
+from qrecall.reservoirs.formulas.product_formula import fewest_steps
 
 DRAWS, LOOSE = 10, 0.01
 

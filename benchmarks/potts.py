@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 from timing import duration, ratio_header, ratio_row, timed
 
 import qrecall as qr
-from qrecall.reservoirs.arrays import to_hermitian
+from qrecall.reservoirs._support.arrays import to_hermitian
 from qrecall.tasks.potts.phases import starts_of
 
 

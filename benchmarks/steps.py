@@ -11,8 +11,8 @@ from timing import header, in_turns, ratio_header, ratio_row, row, timed
 import qrecall as qr
 from qrecall.circuits.trotter import HEADROOM
 from qrecall.reservoirs.method import no_progress
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.state import initial_state
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import initial_state
 
 PEERS = {"authors' `cptp_map`": "authors", "NumPy loop": "numpy_loop", "QuTiP": "qutip"}
 ROUNDS = 6

@@ -20,12 +20,12 @@ from qrecall.circuits.method import (
 from qrecall.circuits.potts.aer import evolve_on_aer
 from qrecall.circuits.simulator import Recording
 from qrecall.circuits.step import MOST_GATES, require_gates
-from qrecall.reservoirs.arrays import Complexes, Floats
+from qrecall.reservoirs._support.arrays import Complexes, Floats
+from qrecall.reservoirs._support.quotas import TooLargeError, memory_limit, require_memory
 from qrecall.reservoirs.method import Footprint, Progress, Stepper
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import Evolution, Job
-from qrecall.reservoirs.quotas import TooLargeError, memory_limit, require_memory
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs.spaces.state import State
 
 _INSTRUCTION_BYTES = 1024
 

@@ -8,8 +8,8 @@ from qiskit import QuantumCircuit
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.multiplexing import multiplexed_ry
 from qrecall.circuits.terms import hop
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 def qubit_count(reservoir: Reservoir) -> int:

@@ -11,8 +11,8 @@ from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 
 from qrecall.circuits.between import between_steps, qubit_count
 from qrecall.circuits.step import Step
-from qrecall.reservoirs.arrays import Integers
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Integers
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.givens import neighbour_rotations
 from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 
 
 def rotate_states(

@@ -13,7 +13,7 @@ from qrecall.circuits.fusion import piece_matrices, reunitarized
 from qrecall.circuits.method import CircuitMethod, Simulated, aer_memory, without_ancillas
 from qrecall.circuits.simulator import superoperator
 from qrecall.circuits.step import Piece, Step
-from qrecall.reservoirs.arrays import (
+from qrecall.reservoirs._support.arrays import (
     Complexes,
     Floats,
     dagger,
@@ -21,15 +21,15 @@ from qrecall.reservoirs.arrays import (
     to_real,
     without_fastest,
 )
-from qrecall.reservoirs.block_product import LocalGate, block_product
-from qrecall.reservoirs.engine.stepper import NativeStepper, checked_memory
-from qrecall.reservoirs.engine.transfer import Transfer, TransferStepper
-from qrecall.reservoirs.fock import FockSpace, shared
-from qrecall.reservoirs.injection import FROM_SAMPLES, SAMPLED_INPUTS
+from qrecall.reservoirs._support.quotas import TooLargeError, memory_limit
+from qrecall.reservoirs.engines.banded.injection import FROM_SAMPLES, SAMPLED_INPUTS
+from qrecall.reservoirs.engines.banded.stepper import NativeStepper, checked_memory
+from qrecall.reservoirs.engines.transfer import Transfer, TransferStepper
+from qrecall.reservoirs.formulas.block_product import LocalGate, block_product
 from qrecall.reservoirs.method import Footprint, Stepper
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.quotas import TooLargeError, memory_limit
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.fock import FockSpace, shared
+from qrecall.reservoirs.spaces.state import State
 
 MOST_NOISY_QUBITS = 5
 

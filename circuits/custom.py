@@ -9,9 +9,9 @@ from qiskit.circuit import Gate
 from qiskit.quantum_info import SparsePauliOp
 
 from qrecall.circuits.fusion import unitary_of
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.paulis import FixedStep, pauli_sum
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.model.paulis import FixedStep, pauli_sum
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 def custom_reservoir(step: SparsePauliOp | QuantumCircuit, **options: Any) -> Reservoir:

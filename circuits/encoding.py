@@ -9,10 +9,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterExpression
 
-from qrecall.reservoirs.arrays import Complexes, Floats, Integers
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.observables import ObservableSet
-from qrecall.reservoirs.operators import Operator
+from qrecall.reservoirs._support.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs.model.observables import ObservableSet
+from qrecall.reservoirs.model.operators import Operator
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 @dataclass(frozen=True)

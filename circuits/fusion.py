@@ -10,7 +10,7 @@ from qiskit.quantum_info import Operator
 
 from qrecall.circuits.simulator import superoperator, unitary
 from qrecall.circuits.step import Piece, Step
-from qrecall.reservoirs.arrays import Array, Complexes, dagger
+from qrecall.reservoirs._support.arrays import Array, Complexes, dagger
 
 _PASS_COST = 8
 """What one pass over the density matrix costs, in units of a matrix's side."""

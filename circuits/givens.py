@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, dagger
+from qrecall.reservoirs._support.arrays import Array, dagger
 
 
 def neighbour_rotations(unitary: Array) -> tuple[list[tuple[int, Array]], Array]:

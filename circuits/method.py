@@ -18,11 +18,11 @@ from qrecall.circuits.hardware.device import calibration, checked_backend
 from qrecall.circuits.hardware.noise import Noise, averaged, given_noise
 from qrecall.circuits.step import Synthesis, checked_synthesis
 from qrecall.circuits.trotter import Trotter
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Complexes, dagger
-from qrecall.reservoirs.fock import FockSpace, observable_table, shared
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Complexes, dagger
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.fock import FockSpace, observable_table, shared
+from qrecall.reservoirs.spaces.state import State
 
 CHUNK_BYTES = 2**24
 """Of the circuit that Aer gets at a time."""

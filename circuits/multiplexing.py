@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 
 
 def multiplexed_ry(

@@ -9,13 +9,13 @@ from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.trotter import Trotter
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import checked_job
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.simulation import checked_inputs, checked_reservoir
-from qrecall.reservoirs.state import checked_occupations
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import checked_occupations
 
 
 def to_circuit(

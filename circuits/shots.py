@@ -10,16 +10,16 @@ import numpy as np
 
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.hardware.settings import Setting, confusion, readout_of, unbiased_scores
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Complexes, Floats, to_hermitian
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Complexes, Floats, to_hermitian
+from qrecall.reservoirs._support.quotas import TooLargeError
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Footprint, Method, Progress, Stepper
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.observables import whole_state
+from qrecall.reservoirs.model.observables import whole_state
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import Evolution, Job, NetworkMethod, checked_network_method
-from qrecall.reservoirs.quotas import TooLargeError
 from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs.spaces.state import State
 
 MOST_QUBITS = 10
 MOST_SHOTS = 10**18

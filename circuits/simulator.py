@@ -10,7 +10,7 @@ from qiskit.quantum_info import DensityMatrix
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp, SaveUnitary
 
-from qrecall.reservoirs.arrays import Complexes
+from qrecall.reservoirs._support.arrays import Complexes
 
 
 class Recording:

@@ -8,10 +8,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.encoding import Encoding
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Integers
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.quotas import TooLargeError
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Integers
+from qrecall.reservoirs._support.quotas import TooLargeError
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 MOST_GATES = 20_000_000
 MOST_SITES = 1000

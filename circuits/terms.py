@@ -10,9 +10,9 @@ from qrecall.circuits.code_words import evolve_blocks, rotate_states
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.multiplexing import diagonal_phases
 from qrecall.circuits.step import Piece
-from qrecall.reservoirs.arrays import Floats, propagator
-from qrecall.reservoirs.hamiltonian import Term, pair_hamiltonian, site_energies
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Floats, propagator
+from qrecall.reservoirs.model.hamiltonian import Term, pair_hamiltonian, site_energies
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 def term_pieces(reservoir: Reservoir, term: Term, time: float) -> list[Piece]:

@@ -6,11 +6,12 @@ from functools import cache, partial
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.step import Piece, Step, require_buildable
 from qrecall.circuits.terms import term_pieces
-from qrecall.reservoirs import checks, product_formula
-from qrecall.reservoirs.hamiltonian import terms_of
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.paulis import FixedStep
-from qrecall.reservoirs.product_formula import Sweeps
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.formulas import product_formula
+from qrecall.reservoirs.formulas.product_formula import Sweeps
+from qrecall.reservoirs.model.hamiltonian import terms_of
+from qrecall.reservoirs.model.paulis import FixedStep
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 RESERVOIR_TOLERANCE = 1e-4
 HEADROOM = 5

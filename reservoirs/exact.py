@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.hamiltonian import block_propagators
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.quotas import TooLargeError
 from qrecall.reservoirs.method import Footprint, Stepper
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.quotas import TooLargeError
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs.model.hamiltonian import block_propagators
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.state import State
 
 if TYPE_CHECKING:
     from qrecall.reservoirs.potts.evolution import Evolution, Job
@@ -37,7 +37,7 @@ class Exact:
     # The engines are imported on use, since Numba is slow to load and `Aer` does not need it.
 
     def footprint(self, reservoir: Reservoir) -> Footprint:
-        from qrecall.reservoirs.engine.stepper import checked_memory
+        from qrecall.reservoirs.engines.banded.stepper import checked_memory
 
         try:
             return Footprint(checked_memory(reservoir), batches=True)
@@ -50,7 +50,7 @@ class Exact:
             raise
 
     def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
-        from qrecall.reservoirs.engine.stepper import NativeStepper
+        from qrecall.reservoirs.engines.banded.stepper import NativeStepper
 
         model = reservoirs[0]
         times = model.dt * np.arange(1, model.virtual_nodes + 1) / model.virtual_nodes
@@ -59,6 +59,6 @@ class Exact:
         return NativeStepper(model, propagators, initial, threads, details)
 
     def evolve_network(self, job: Job) -> Evolution:
-        from qrecall.reservoirs.potts.lindblad import evolve_exactly
+        from qrecall.reservoirs.potts.engines.lindblad import evolve_exactly
 
         return evolve_exactly(job, self.tolerance)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.state import State
 
 Progress = Callable[[float], object]
 """Called with the number of units of work finished since the last call."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support.arrays import Array, Floats
 
 ROUNDING = 1e-12
 """Directions in which features vary less than this hold only rounding errors."""

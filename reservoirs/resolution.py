@@ -8,8 +8,8 @@ that would score as memory at any tolerance. The model's own features say which 
 import numpy as np
 
 from qrecall.reservoirs import readout
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 _GATHERED = 5
 """Features gather the errors of all the steps that they remember: about this many steps' worth."""

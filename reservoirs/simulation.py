@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import worker_count
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.quotas import require_memory
-from qrecall.reservoirs.resources import worker_count
-from qrecall.reservoirs.state import Initial, State, initial_state
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import Initial, State, initial_state
 
 
 @dataclass(frozen=True, eq=False)

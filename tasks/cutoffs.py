@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.tasks.realizations import Batch, Model, changed, template_of
 from qrecall.tasks.studies import after_washout

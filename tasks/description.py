@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs.operators import Operator
+from qrecall.reservoirs.model.operators import Operator
 from qrecall.tasks.ensemble import Ensemble
 
 MOST_LISTED = 2**16

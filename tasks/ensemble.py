@@ -10,9 +10,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.couplings import Topology, draw_couplings
-from qrecall.reservoirs.model import Reservoir, Statistics
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.model.couplings import Topology, draw_couplings
+from qrecall.reservoirs.model.reservoir import Reservoir, Statistics
 
 MOST_REALIZATIONS = 10**7
 _COUPLINGS, _INPUTS = range(2)

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from qrecall.reservoirs.extras import needing_extra
-from qrecall.reservoirs.parallel import as_finished
-from qrecall.reservoirs.resources import single_threaded_blas
+from qrecall.reservoirs._support.extras import needing_extra
+from qrecall.reservoirs._support.parallel import as_finished
+from qrecall.reservoirs._support.resources import single_threaded_blas
 from qrecall.tasks.storage import Results
 from qrecall.tasks.stores.store import Store, watched
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs import checks, readout
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs import readout
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.tasks.legendre import correlations, product_count
 from qrecall.tasks.realizations import Batch, Model, Realizations

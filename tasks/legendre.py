@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.parallel import in_threads
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.parallel import in_threads
 
 _BLOCK = 2048
 _SHARES = 8

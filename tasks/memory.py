@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qrecall.reservoirs import checks, readout
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs import readout
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.reservoirs.state import Initial
+from qrecall.reservoirs.spaces.state import Initial
 from qrecall.tasks.realizations import Batch, Model, Realizations
 
 FEWEST_TEST_STEPS = 10

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs.arrays import Array
+from qrecall.reservoirs._support.arrays import Array
 
 ESCAPES = "qrecall_escapes"
 _TYPE_WORDS = "byte char short ushort int uint int64 uint64 float real double bool string"

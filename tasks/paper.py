@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from qrecall.reservoirs.files import PathLike
+from qrecall.reservoirs._support.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks import studies
 from qrecall.tasks.cutoffs import level_populations
 from qrecall.tasks.ensemble import Ensemble

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from qrecall.reservoirs import checks
+from qrecall.reservoirs._support import checks
 
 COLORS = {"qubit": "#0072B2", "fermion": "#009E73", "boson": "#D55E00"}
 _STYLES = ("-o", "--s", ":^", "-.D", "-v", "--P")

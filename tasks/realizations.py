@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs import checks, readout
-from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.engine.forgetting import start_distances
+from qrecall.reservoirs import readout
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
+from qrecall.reservoirs._support.parallel import as_finished
+from qrecall.reservoirs._support.quotas import require_memory, workers_that_fit
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.engines.forgetting import start_distances
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Method, Progress, Stepper, no_progress
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.parallel import as_finished
-from qrecall.reservoirs.quotas import require_memory, workers_that_fit
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.resolution import resolved, rounding_of
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.state import Initial, State, initial_state
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import Initial, State, initial_state
 from qrecall.tasks.description import as_attributes
 from qrecall.tasks.ensemble import Ensemble, input_generator
 from qrecall.tasks.settings import method_settings, reservoir_settings

@@ -9,8 +9,9 @@ import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
 
-from qrecall.reservoirs import checks, readout
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs import readout
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.simulation import checked_inputs
 from qrecall.tasks.memory import check_lengths

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import qrecall
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.paulis import FixedStep
+from qrecall.reservoirs.model.paulis import FixedStep
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.tasks.description import as_attributes, describe
 from qrecall.tasks.ensemble import Ensemble

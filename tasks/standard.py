@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.seeds import seeded
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.seeds import seeded
 
 MOST_STEPS = 10**7
 _TRANSIENT = 500

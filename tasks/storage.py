@@ -8,8 +8,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.files import PathLike, check_version, checked_output, replacing, stamp
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.files import (
+    PathLike,
+    check_version,
+    checked_output,
+    replacing,
+    stamp,
+)
 from qrecall.tasks import netcdf
 from qrecall.tasks.description import as_attributes
 

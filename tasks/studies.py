@@ -9,16 +9,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.reservoirs.couplings import uniform_couplings
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.reservoirs._support.seeds import seeded
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.reservoirs.model import Reservoir, Statistics
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.operators import lowering, raising
-from qrecall.reservoirs.seeds import seeded
+from qrecall.reservoirs.model.couplings import uniform_couplings
+from qrecall.reservoirs.model.operators import lowering, raising
+from qrecall.reservoirs.model.reservoir import Reservoir, Statistics
 from qrecall.reservoirs.simulation import checked_method, checked_reservoir, simulate
-from qrecall.reservoirs.state import Initial, State, initial_state
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import Initial, State, initial_state
 from qrecall.tasks.description import as_attributes
 from qrecall.tasks.realizations import Batch, Model, Realizations, changed, template_of
 from qrecall.tasks.settings import method_settings, reservoir_settings

@@ -15,11 +15,11 @@ import pandas as pd
 import xarray as xr
 
 import qrecall
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.files import PathLike
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.files import PathLike
+from qrecall.reservoirs._support.quotas import require_memory, workers_that_fit
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.method import Footprint, Progress, no_progress
-from qrecall.reservoirs.quotas import require_memory, workers_that_fit
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.tasks import parts
 from qrecall.tasks.description import describe

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import qrecall as qr
-from qrecall.reservoirs.parallel import in_threads
+from qrecall.reservoirs._support.parallel import in_threads
 
 # Each would take minutes at least, once `size` is large.
 ENDLESS = {

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from qiskit.providers.fake_provider import GenericBackendV2
 
 import qrecall as qr
-from qrecall.reservoirs import quotas
+from qrecall.reservoirs._support import quotas
 
 GB = 10**9
 OVERSIZE = """

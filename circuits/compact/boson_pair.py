@@ -21,9 +21,9 @@ from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
 from qrecall.circuits.routing import line_target, transpile_block
 from qrecall.circuits.step import Piece, Step
 from qrecall.circuits.terms import level_phase, pair_blocks
-from qrecall.reservoirs.arrays import Floats, propagator
-from qrecall.reservoirs.hamiltonian import block_hamiltonians, pair_hamiltonian
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Floats, propagator
+from qrecall.reservoirs.model.hamiltonian import block_hamiltonians, pair_hamiltonian
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 @cache

@@ -16,7 +16,7 @@ from qiskit import QuantumCircuit
 from qiskit.synthesis import OneQubitEulerDecomposer
 from scipy.linalg import cho_factor, cho_solve
 
-from qrecall.reservoirs.arrays import (
+from qrecall.reservoirs._support.arrays import (
     Array,
     Complexes,
     Floats,
@@ -25,8 +25,8 @@ from qrecall.reservoirs.arrays import (
     propagator,
     to_real,
 )
-from qrecall.reservoirs.paulis import MATRICES
-from qrecall.reservoirs.resources import single_threaded_blas
+from qrecall.reservoirs._support.resources import single_threaded_blas
+from qrecall.reservoirs.model.paulis import MATRICES
 
 MOST_QUBITS = 5
 EXACT = 1e-13

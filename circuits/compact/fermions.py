@@ -15,9 +15,9 @@ from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.givens import neighbour_rotations
 from qrecall.circuits.step import Piece, Step
 from qrecall.circuits.terms import two_level_hop
-from qrecall.reservoirs.arrays import Array, Complexes, dagger, propagator
-from qrecall.reservoirs.formula_error import fermion_distance
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Array, Complexes, dagger, propagator
+from qrecall.reservoirs.formulas.formula_error import fermion_distance
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 _Blocks = list[tuple[int, Array]]
 """1 x 1 or 2 x 2 unitaries, each with its first mode, in the order of a matrix product."""

@@ -5,9 +5,9 @@ import numpy as np
 from qrecall.circuits.compact.brickwork import EXACT, Target, shortest_fit
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.step import Piece, Step
-from qrecall.reservoirs.arrays import Complexes, Integers, dagger
-from qrecall.reservoirs.hamiltonian import segment_unitary
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Complexes, Integers, dagger
+from qrecall.reservoirs.model.hamiltonian import segment_unitary
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 ROUNDING = 100 * EXACT
 

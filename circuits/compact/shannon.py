@@ -10,9 +10,9 @@ from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.fusion import unitary_of
 from qrecall.circuits.routing import line_target, transpile_block
 from qrecall.circuits.step import Piece, Step
-from qrecall.reservoirs.arrays import Complexes, dagger
-from qrecall.reservoirs.hamiltonian import segment_unitary
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Complexes, dagger
+from qrecall.reservoirs.model.hamiltonian import segment_unitary
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 MOST_QUBITS = 8
 

@@ -16,12 +16,12 @@ from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.step import Piece, Step
 from qrecall.circuits.terms import level_phase, term_pieces, two_level_hop
-from qrecall.reservoirs import product_formula
-from qrecall.reservoirs.arrays import propagator
-from qrecall.reservoirs.hamiltonian import Term, pair_hamiltonian
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.product_formula import BLANES_MOAN, Scheme
-from qrecall.reservoirs.resources import single_threaded_blas
+from qrecall.reservoirs._support.arrays import propagator
+from qrecall.reservoirs._support.resources import single_threaded_blas
+from qrecall.reservoirs.formulas import product_formula
+from qrecall.reservoirs.formulas.product_formula import BLANES_MOAN, Scheme
+from qrecall.reservoirs.model.hamiltonian import Term, pair_hamiltonian
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 _Layer = tuple[tuple[int, Term, bool], ...]
 """For each meeting: the lower position, the two sites, and whether they swap."""

@@ -14,9 +14,9 @@ from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.routing import line_target, transpile_block
 from qrecall.circuits.step import Piece, Step, require_buildable
 from qrecall.circuits.trotter import formula_step
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.product_formula import BLANES_MOAN
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.formulas.product_formula import BLANES_MOAN
+from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from qrecall.circuits.hardware.device import Device
 from qrecall.circuits.hardware.placement import duration_of, error_of, idle_error
 from qrecall.circuits.hardware.plan import Pub
 from qrecall.circuits.step import two_qubit_gates
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.quotas import TooLargeError
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.quotas import TooLargeError
 
 USUAL_REPETITION_DELAY = 250e-6
 # Control-system instructions for each of a circuit's, from IBM's guide "Job limits".

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from qrecall.circuits.hardware.plan import ONES, ZEROS, Plan
 from qrecall.circuits.hardware.settings import unbiased_scores
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
 
 _LEAST_CONTRAST = 0.05
 

@@ -11,8 +11,8 @@ from qiskit.transpiler import Target
 
 from qrecall.circuits.hardware.placement import best_qubits, error_of, is_connected
 from qrecall.circuits.routing import transpile_block
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 
 
 def checked_backend(backend: Any) -> BackendV2:

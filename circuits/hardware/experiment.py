@@ -26,15 +26,15 @@ from qrecall.circuits.hardware.planning import Planner, Window, checked_window
 from qrecall.circuits.hardware.stored import parsed_circuits, read_circuits, read_plan, write_plan
 from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.trotter import Trotter
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.files import PathLike, checked_folder, replacing
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.files import PathLike, checked_folder, replacing
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import checked_job
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.simulation import checked_inputs, checked_reservoir
-from qrecall.reservoirs.state import checked_occupations
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import checked_occupations
 
 SamplerPub = tuple[QuantumCircuit, Floats, int]
 _PLAN, _CIRCUITS = "experiment.json", "circuits.qpy"

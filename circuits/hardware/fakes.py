@@ -2,7 +2,7 @@
 
 from qiskit.providers import BackendV2
 
-from qrecall.reservoirs.extras import needing_extra
+from qrecall.reservoirs._support.extras import needing_extra
 
 
 def fake_device(name: str) -> BackendV2:

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy
 from qiskit.converters import circuit_to_dag, dag_to_circuit
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.files import PathLike, checked_output, replacing
-from qrecall.reservoirs.quotas import TooLargeError
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.files import PathLike, checked_output, replacing
+from qrecall.reservoirs._support.quotas import TooLargeError
 
 Format = Literal["qasm3", "qasm2", "qpy"]
 SUFFIXES = {"qasm3": ".qasm", "qasm2": ".qasm", "qpy": ".qpy"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qrecall.circuits.hardware.settings import Readout
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs._support.arrays import Floats, Integers
 
 ZEROS, ONES = -1, -2
 """In place of a setting: every qubit is prepared in this value, to calibrate the readout."""

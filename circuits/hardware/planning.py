@@ -21,13 +21,13 @@ from qrecall.circuits.hardware.settings import Readout, readout_of
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.step import Synthesis, require_gates
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.observables import ObservableSet
-from qrecall.reservoirs.operators import projector
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs.model.observables import ObservableSet
+from qrecall.reservoirs.model.operators import projector
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import Job
-from qrecall.reservoirs.quotas import require_memory
 
 Window = int | Literal["auto"] | None
 Built = tuple[Plan, list[QuantumCircuit]]

@@ -11,8 +11,8 @@ from qiskit.circuit import Parameter
 from qrecall.circuits.blocks import Blocks
 from qrecall.circuits.encoding import input_angles
 from qrecall.reservoirs import readout
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.simulation import simulate
 
 LARGEST_MEASURED = 2**10

@@ -13,10 +13,10 @@ from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
 from qrecall.circuits.encoding import Encoding
-from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.fock import FockSpace
-from qrecall.reservoirs.observables import ObservableSet
-from qrecall.reservoirs.operators import Operator, Word
+from qrecall.reservoirs._support.arrays import Array, Floats
+from qrecall.reservoirs.model.observables import ObservableSet
+from qrecall.reservoirs.model.operators import Operator, Word
+from qrecall.reservoirs.spaces.fock import FockSpace
 
 _LETTERS = np.array(list("IZXY"))
 _ROUNDING = 1e-14

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from qrecall.circuits.hardware.plan import Plan, Pub, Report
 from qrecall.circuits.hardware.settings import Readout, Setting
-from qrecall.reservoirs.files import read_json, write_json
+from qrecall.reservoirs._support.files import read_json, write_json
 
 FORMAT_VERSION = 1
 

@@ -9,10 +9,10 @@ from qrecall.circuits.hardware.settings import confusion
 from qrecall.circuits.method import CircuitMethod, without_ancillas
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.simulator import Recording
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.potts.basis import product
+from qrecall.reservoirs.potts.engines.sampling import Observer
 from qrecall.reservoirs.potts.evolution import Evolution, Job
-from qrecall.reservoirs.potts.sampling import Observer
 
 _CHUNK_WORK = 2**24
 """Gates times entries of the density matrix in one run of Aer, counting at least 1,024 entries."""

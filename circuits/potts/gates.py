@@ -16,12 +16,12 @@ from qrecall.circuits.code_words import evolve_blocks
 from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.multiplexing import multiplexed_ry
 from qrecall.circuits.trotter import Trotter
-from qrecall.reservoirs.arrays import Complexes, Floats
-from qrecall.reservoirs.hamiltonian import Term
+from qrecall.reservoirs._support.arrays import Complexes, Floats
+from qrecall.reservoirs._support.quotas import TooLargeError
+from qrecall.reservoirs.model.hamiltonian import Term
 from qrecall.reservoirs.potts.basis import larger_methods, require_finite
 from qrecall.reservoirs.potts.evolution import Job
 from qrecall.reservoirs.potts.splitting import Splitting, Stretch
-from qrecall.reservoirs.quotas import TooLargeError
 
 NETWORK_TOLERANCE = 0.01
 MOST_SITE_QUBITS = 10

@@ -6,7 +6,7 @@ from qiskit import QuantumCircuit
 
 from qrecall.circuits.potts.gates import NetworkGates
 from qrecall.circuits.step import require_gates
-from qrecall.reservoirs.arrays import Complexes
+from qrecall.reservoirs._support.arrays import Complexes
 
 
 def circuits_by_time(

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs._support.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs._support.quotas import TooLargeError
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
-from qrecall.reservoirs.quotas import TooLargeError
 
 MOST_TRAJECTORY_STATES = 3**12
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Complexes, dagger
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Complexes, dagger
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_symbols
-from qrecall.reservoirs.state import NORM_TOLERANCE
+from qrecall.reservoirs.spaces.state import NORM_TOLERANCE
 
 
 def site_states(network: PottsNetwork, cue: Any) -> Complexes:

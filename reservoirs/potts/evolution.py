@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Complexes, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats
+from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
+from qrecall.reservoirs._support.resources import worker_count
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.cues import site_states
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.quotas import TooLargeError, require_memory
-from qrecall.reservoirs.resources import worker_count
 
 LONGEST_SPAN = 1e7
 MOST_TIMES = 10**6

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qrecall.reservoirs import checks
+from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.potts.evolution import Evolution, Job
 
 
@@ -27,7 +27,7 @@ class Trajectories:
         checks.integer("seed", self.seed)
 
     def evolve_network(self, job: Job) -> Evolution:
-        from qrecall.reservoirs.potts.trajectories import evolve_trajectories
+        from qrecall.reservoirs.potts.engines.trajectories import evolve_trajectories
 
         return evolve_trajectories(job, *(job.shots or (self.samples, self.seed)))
 
@@ -51,7 +51,7 @@ class MeanField:
         checks.real("tolerance", self.tolerance, 1e-14)
 
     def evolve_network(self, job: Job) -> Evolution:
-        from qrecall.reservoirs.potts.mean_field import evolve_mean_field
+        from qrecall.reservoirs.potts.engines.mean_field import evolve_mean_field
 
         return evolve_mean_field(job, self.tolerance)
 
@@ -77,7 +77,7 @@ class Classical:
         checks.integer("seed", self.seed)
 
     def evolve_network(self, job: Job) -> Evolution:
-        from qrecall.reservoirs.potts.classical import evolve_classically
+        from qrecall.reservoirs.potts.engines.classical import evolve_classically
 
         samples = self.samples or min(max(20_000 // job.network.sites, 4), 1000)
         return evolve_classically(job, *(job.shots or (samples, self.seed)), self.descent)

@@ -9,10 +9,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats, Integers, frozen
-from qrecall.reservoirs.quotas import TooLargeError, require_memory
-from qrecall.reservoirs.seeds import Seed, seeded
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats, Integers, frozen
+from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
+from qrecall.reservoirs._support.seeds import Seed, seeded
 
 MOST_LEVELS = 127
 MOST_CLASSES = 10**6

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Floats
-from qrecall.reservoirs.jit import compiled, inner_loop
-from qrecall.reservoirs.lanes import (
+from qrecall.reservoirs._kernels.jit import compiled, inner_loop
+from qrecall.reservoirs._kernels.lanes import (
     WIDTH,
     decay,
     larger,
@@ -14,6 +13,7 @@ from qrecall.reservoirs.lanes import (
     store,
     zero_unless_above,
 )
+from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.potts.network import PottsNetwork
 
 UP, DOWN = 0, 1

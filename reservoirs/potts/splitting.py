@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Complexes, Floats, dagger, propagator
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Complexes, Floats, dagger, propagator
 from qrecall.reservoirs.exact import Exact
-from qrecall.reservoirs.hamiltonian import Term
+from qrecall.reservoirs.formulas.product_formula import SUZUKI, Formula, factors, fewest_steps
 from qrecall.reservoirs.method import no_progress
+from qrecall.reservoirs.model.hamiltonian import Term
 from qrecall.reservoirs.potts.basis import marginals, product
 from qrecall.reservoirs.potts.evolution import Job, overlaps_of
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
 from qrecall.reservoirs.potts.rates import DOWN, UP, rate_table
-from qrecall.reservoirs.product_formula import SUZUKI, Formula, factors, fewest_steps
 
 MOST_STEPS = 10**5
 """Over a whole run."""

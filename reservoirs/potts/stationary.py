@@ -6,14 +6,14 @@ import numpy as np
 from scipy import special
 from scipy.sparse.linalg import LinearOperator, gmres
 
-from qrecall.reservoirs.arrays import Complexes, Floats, to_hermitian
+from qrecall.reservoirs._support.arrays import Complexes, Floats, to_hermitian
+from qrecall.reservoirs._support.quotas import memory_limit
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.potts.basis import marginals
+from qrecall.reservoirs.potts.engines.generator import Generator
+from qrecall.reservoirs.potts.engines.lindblad import Propagator, require_room
 from qrecall.reservoirs.potts.evolution import checked_network, overlaps_of
-from qrecall.reservoirs.potts.generator import Generator
-from qrecall.reservoirs.potts.lindblad import Propagator, require_room
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.quotas import memory_limit
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 
 _STATIONARY_ERROR = 1e-7
 

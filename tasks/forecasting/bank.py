@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.method import Method, no_progress
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.quotas import require_memory
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.state import State, initial_state
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import State, initial_state
 from qrecall.tasks.ensemble import Ensemble
 
 Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None

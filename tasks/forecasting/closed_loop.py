@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.tasks.forecasting.ridge import Moments
 
 _WARMUP = 50

@@ -21,8 +21,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
 from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank, default_reservoirs

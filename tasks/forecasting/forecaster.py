@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import signal, special
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs
 from qrecall.tasks.forecasting.calendar import continued, on_grid

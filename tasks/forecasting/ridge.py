@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 
 PENALTIES = tuple(10.0 ** np.arange(-13, 1.1, 0.5))
 _FOLDS = 5

@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import qrecall
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.files import PathLike, checked_output, read_json, write_json
-from qrecall.reservoirs.fock import FockSpace
-from qrecall.reservoirs.moments import MomentSpace
-from qrecall.reservoirs.operators import Factor
-from qrecall.reservoirs.paulis import PauliString
-from qrecall.reservoirs.state import State
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
+from qrecall.reservoirs.model.operators import Factor
+from qrecall.reservoirs.model.paulis import PauliString
+from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.moments import MomentSpace
+from qrecall.reservoirs.spaces.state import State
 from qrecall.tasks.forecasting.bank import Bank
 from qrecall.tasks.forecasting.closed_loop import Design, Loop
 from qrecall.tasks.forecasting.estimators import ReservoirEstimator

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.evolution import Evolution, NetworkMethod, evolve, require_record
 from qrecall.reservoirs.potts.methods import Classical, MeanField

@@ -10,14 +10,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 import qrecall
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, to_real
-from qrecall.reservoirs.files import PathLike
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats, to_real
+from qrecall.reservoirs._support.files import PathLike
+from qrecall.reservoirs._support.quotas import TooLargeError
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.potts.attractors import Attractor, Landscape
+from qrecall.reservoirs.potts.engines.attractors import Attractor, Landscape
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.quotas import TooLargeError
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
 from qrecall.tasks.execution import run_units
 from qrecall.tasks.stores.store import Store
 

@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 
-from qrecall.reservoirs.arrays import Array
+from qrecall.reservoirs._support.arrays import Array
 from qrecall.reservoirs.potts.evolution import Evolution
 from qrecall.tasks.plots import axes_or_new, figure_or_new, plot_curves
 from qrecall.tasks.potts.memory import AssociativeMemory, Recall

@@ -7,14 +7,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
+from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.resources import worker_count
 from qrecall.reservoirs.method import Progress, no_progress
-from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.potts.evolution import NetworkMethod, checked_network, evolve
 from qrecall.reservoirs.potts.methods import Classical, MeanField
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_levels
-from qrecall.reservoirs.resources import worker_count
 from qrecall.tasks.description import as_attributes
 from qrecall.tasks.settings import method_settings, network_settings
 

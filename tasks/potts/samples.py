@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
 
 LARGEST_SAMPLE = 2000
 

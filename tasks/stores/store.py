@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs.files import NameTakenError, PathLike, read_json, write_json
+from qrecall.reservoirs._support.files import NameTakenError, PathLike, read_json, write_json
 from qrecall.tasks.description import describe
 from qrecall.tasks.storage import Results, load_results, save_results
 from qrecall.tasks.stores.fingerprint import Fingerprint, fingerprint

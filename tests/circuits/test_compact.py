@@ -10,8 +10,8 @@ from qiskit.quantum_info import DensityMatrix, Operator
 
 import qrecall as qr
 from qrecall.circuits.compact import shannon
-from qrecall.reservoirs import product_formula
-from qrecall.reservoirs.hamiltonian import terms_of
+from qrecall.reservoirs.formulas import product_formula
+from qrecall.reservoirs.model.hamiltonian import terms_of
 
 
 def checked_step(reservoir, tolerance=1e-8):

@@ -7,7 +7,7 @@ from qiskit_aer import AerSimulator
 
 import qrecall as qr
 from qrecall.circuits.trotter import HEADROOM
-from qrecall.reservoirs import formula_error
+from qrecall.reservoirs.formulas import formula_error
 
 MODELS = {
     "qubit": {"statistics": "qubit", "sites": 3},

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import qrecall as qr
-from qrecall.reservoirs.engine import features, stepper
+from qrecall.reservoirs.engines.banded import features, stepper
 
 
 @st.composite

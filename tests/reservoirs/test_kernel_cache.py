@@ -8,7 +8,7 @@ import pytest
 from numba import config
 from numba.core import caching
 
-from qrecall.reservoirs import jit
+from qrecall.reservoirs._kernels import jit
 
 SOURCE = "from qrecall.reservoirs.jit import compiled\n@compiled\ndef double(x): return 2 * x"
 

@@ -9,7 +9,7 @@ import qrecall as qr
 
 SCRIPT = """
 import numpy as np
-from qrecall.reservoirs import lanes
+from qrecall.reservoirs._kernels import lanes
 lanes.WIDE_REGISTERS = not lanes.WIDE_REGISTERS
 import qrecall as qr
 reservoir = qr.Reservoir.random("boson", 3, seed=1, levels=3, phases=True, input_sites=2)

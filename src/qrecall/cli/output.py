@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from qrecall.reservoirs.files import NameTakenError, checked_output, numbered, replacing
+from qrecall.reservoirs._support.files import NameTakenError, checked_output, numbered, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

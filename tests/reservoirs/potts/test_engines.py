@@ -11,8 +11,8 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 import qrecall as qr
-from qrecall.reservoirs.potts import generator, lindblad
 from qrecall.reservoirs.potts.basis import product
+from qrecall.reservoirs.potts.engines import generator, lindblad
 
 TIMES = [0, 0.3, 0.3, 1, 4]
 

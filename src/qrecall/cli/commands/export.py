@@ -74,7 +74,7 @@ def export(
     from qrecall.circuits.hardware import formats
     from qrecall.circuits.hardware.fakes import fake_device
     from qrecall.circuits.step import two_qubit_gates
-    from qrecall.reservoirs.files import checked_folder
+    from qrecall.reservoirs._support.files import checked_folder
 
     sources = [couplings, Path(inputs) if inputs else None]
     if draw:
@@ -170,8 +170,8 @@ def _network(
 
 def _inputs(inputs: str | None, length: int | None, seed: int) -> Any:
     from qrecall.cli.readers.tables import read_numbers
-    from qrecall.reservoirs import checks
-    from qrecall.reservoirs.seeds import seeded
+    from qrecall.reservoirs._support import checks
+    from qrecall.reservoirs._support.seeds import seeded
 
     if inputs is None:
         count = checks.bounded("--length", 8 if length is None else length, options.MOST_LISTED)

@@ -39,7 +39,7 @@ def forecast(
 ) -> None:
     """Forecast a column of a table, and compare the backtest with three baselines."""
     from qrecall.cli.readers.series import read_series
-    from qrecall.reservoirs import checks
+    from qrecall.reservoirs._support import checks
     from qrecall.tasks.storage import write_csv
 
     if decimal not in (None, ".", ","):

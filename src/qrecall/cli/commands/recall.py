@@ -158,7 +158,7 @@ def _damaged(
 ) -> dict[str, Any]:
     import numpy as np
 
-    from qrecall.reservoirs.seeds import seeded
+    from qrecall.reservoirs._support.seeds import seeded
     from qrecall.tasks.potts.retrieval import corrupt
 
     for name, share in (("corruption", corruption), ("missing", missing)):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.quotas import TooLargeError
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import TooLargeError
 from qrecall.tasks.potts.memory import require_recallable
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")

@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from qrecall.reservoirs.arrays import Array
+from qrecall.reservoirs._support.arrays import Array
 
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+(,\d+)?\s*")
 _COMMENTS = re.compile(r"(?:\s*#(?!N/A).*\n)*")

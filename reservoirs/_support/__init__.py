@@ -1,0 +1,1 @@
+"""Plumbing: checks, arrays, files, threads and limits."""

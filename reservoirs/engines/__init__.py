@@ -1,0 +1,1 @@
+"""The native ways to run a reservoir."""

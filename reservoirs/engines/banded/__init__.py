@@ -1,0 +1,1 @@
+"""The fast engine: banded Kraus operators in one Numba kernel."""

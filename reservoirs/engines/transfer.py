@@ -1,0 +1,112 @@
+"""Any step that starts by resetting the input sites, as real matrices on what carries over.
+
+The step is linear in the injected state, so it is u·A + (1−u)·B + √(u(1−u))·C. Each matrix takes
+the carried state, as Re σ + Im σ, to the next one and to the features.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qrecall.reservoirs._kernels.jit import copy, inner_loop
+from qrecall.reservoirs._kernels.lanes import (
+    SPAN,
+    add_span,
+    aligned_zeros,
+    empty_span,
+    item,
+    store_span,
+)
+from qrecall.reservoirs._support.arrays import Floats, restorer
+from qrecall.reservoirs.engines.banded import injection
+from qrecall.reservoirs.method import Progress
+from qrecall.reservoirs.spaces.state import State
+
+_WORK_A_CALL = 2**27
+
+
+class Transfer(NamedTuple):
+    matrices: Floats
+    """[weight; carried entry; next carried entries and then features]."""
+    start: Floats
+    end_state: Callable[[Floats, Floats], State]
+    """From what was carried into the last step, and its weights."""
+    details: Mapping[str, Any]
+
+
+@inner_loop
+def _run(
+    inputs: Floats,
+    weights: Floats,
+    packed: Floats,
+    carried: Floats,
+    before: Floats,
+    out: Floats,
+    features: Floats,
+) -> None:
+    size = len(carried)
+    # Without features to fill, their columns are skipped.
+    columns = size + features.shape[1]
+    for step in range(len(inputs)):
+        injection.weights(inputs[step], weights)
+        copy(carried, before)
+        at = 0
+        for column in range(0, columns, SPAN):
+            total = empty_span()
+            # Three matrices at a time, whose sums do not wait for each other.
+            for first in range(0, len(weights), 3):
+                a = b = c = empty_span()
+                for entry in range(size):
+                    value = item(before, entry)
+                    a = add_span(a, value, packed, at)
+                    b = add_span(b, value, packed, at + SPAN)
+                    c = add_span(c, value, packed, at + 2 * SPAN)
+                    at += 3 * SPAN
+                for offset, sums in enumerate((a, b, c)):
+                    store_span(out, column, sums)
+                    total = add_span(total, weights[first + offset], out, column)
+            store_span(out, column, total)
+        copy(out[:size], carried)
+        if columns > size:
+            copy(out[size:columns], features[step])
+
+
+class TransferStepper:
+    def __init__(self, transfers: Sequence[Transfer]) -> None:
+        self._transfers, self._packed = transfers, []
+        for matrices, *_ in transfers:
+            padded = np.pad(matrices, ((0, 0), (0, 0), (0, -matrices.shape[2] % SPAN)))
+            self._packed.append(aligned_zeros(padded.size))
+            grouped = padded.reshape(-1, 3, len(padded[0]), padded.shape[2] // SPAN, SPAN)
+            self._packed[-1][:] = grouped.transpose(3, 0, 2, 1, 4).ravel()
+        self._out, self._carried = np.empty(padded.shape[2]), np.array([t.start for t in transfers])
+        self._before = self._carried.copy()
+        self._last_weights = np.zeros((len(transfers), len(padded)))
+
+    def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
+        features = np.empty((*inputs.shape[:2], 0)) if features is None else features
+        for index, packed in enumerate(self._packed):
+            rows = max(1, _WORK_A_CALL // max(len(packed), 2**12))
+            for start in range(0, inputs.shape[1], rows):
+                chunk = np.ascontiguousarray(inputs[index, start : start + rows])
+                filled = features[index, start : start + rows]
+                _run(
+                    chunk,
+                    self._last_weights[index],
+                    packed,
+                    self._carried[index],
+                    self._before[index],
+                    self._out,
+                    filled,
+                )
+                progress(len(chunk))
+
+    def checkpoint(self) -> Callable[[], None]:
+        return restorer(self._carried, self._before, self._last_weights)
+
+    def state(self, index: int) -> State:
+        return self._transfers[index].end_state(self._before[index], self._last_weights[index])
+
+    def details(self, index: int) -> Mapping[str, Any]:
+        return self._transfers[index].details

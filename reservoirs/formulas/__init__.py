@@ -1,0 +1,1 @@
+"""Product formulas and their errors."""

@@ -1,0 +1,171 @@
+"""What a reservoir's features are: named sets of observables, and the user's own."""
+
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations, combinations_with_replacement
+from typing import Any
+
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, frozen
+from qrecall.reservoirs.model.operators import Operator, lowering, number, projector, raising
+from qrecall.reservoirs.model.paulis import as_operator, pauli_sum
+
+Own = Mapping[str, Any]
+Observables = str | Own | Sequence[str | Own]
+_Named = Iterator[tuple[str, Operator]]
+
+
+@dataclass(frozen=True, eq=False)
+class ObservableSet:
+    """Observables by name. Shared between reservoirs, so that tables are built once for all."""
+
+    names: tuple[str, ...]
+    operators: tuple[Operator | Array, ...]
+
+
+@lru_cache(maxsize=2)
+def whole_state(qubits: int) -> ObservableSet:
+    """Reads the density matrix of the sites' qubits, as Re ρ + Im ρ. It lists no operators."""
+    return ObservableSet(("",) * 4**qubits, ())
+
+
+def _hopping(pairs: Iterator[tuple[int, int]]) -> _Named:
+    for i, j in pairs:
+        yield f"n{i}" if i == j else f"hop{i}_{j}", raising(i) * lowering(j)
+
+
+def _x(site: int) -> Operator:
+    return raising(site) + lowering(site)
+
+
+def _p(site: int) -> Operator:
+    return 1j * (raising(site) - lowering(site))
+
+
+NAMED_SETS: dict[str, Callable[[range, range], _Named]] = {
+    "hopping": lambda sites, _: _hopping(combinations_with_replacement(sites, 2)),
+    "cross_hopping": lambda sites, _: _hopping(combinations(sites, 2)),
+    "currents": lambda sites, _: (
+        (f"current{i}_{j}", -1j * raising(i) * lowering(j)) for i, j in combinations(sites, 2)
+    ),
+    "occupations": lambda sites, _: ((f"n{i}", number(i)) for i in sites),
+    "correlations": lambda sites, _: (
+        (f"n{i}n{j}", number(i) * number(j)) for i, j in combinations(sites, 2)
+    ),
+    "x": lambda sites, _: ((f"x{i}", _x(i)) for i in sites),
+    "p": lambda sites, _: ((f"p{i}", _p(i)) for i in sites),
+    "x_squared": lambda sites, _: ((f"x{i}^2", _x(i) ** 2) for i in sites),
+    "p_squared": lambda sites, _: ((f"p{i}^2", _p(i) ** 2) for i in sites),
+    "populations": lambda sites, levels: (
+        (f"site{i}_level{n}", projector(i, n)) for i in sites for n in levels
+    ),
+}
+_PAIRED = {"hopping", "cross_hopping", "currents", "correlations"}
+MOST_PAIRED_SITES = 500
+
+
+def normalize(
+    observables: Observables, statistics: str, sites: int, levels: int | None
+) -> tuple[str | Own, ...]:
+    """The request, checked and copied. Named sets stay names until their operators are needed."""
+    parts = [observables] if isinstance(observables, str | Mapping) else observables
+    if not isinstance(parts, Sequence) or not all(isinstance(p, str | Mapping) for p in parts):
+        raise TypeError(
+            "observables must be a set's name, a dict from names to operators, or a list of "
+            f"these; got {reprlib.repr(observables)}"
+        )
+    checked: list[str | Own] = []
+    for part in parts:
+        if isinstance(part, str):
+            checks.choice("observables", part, NAMED_SETS)
+            if part == "populations":
+                _require_cutoff(part, levels)
+            checked.append(part)
+        else:
+            checked.append(
+                {name: _own(name, part[name], statistics, sites, levels) for name in part}
+            )
+    if not any(
+        next(NAMED_SETS[part](range(sites), range(2)), None) if isinstance(part, str) else part
+        for part in checked
+    ):
+        raise ValueError(
+            f"observables must give at least one feature on {sites} site(s); got {observables!r}"
+        )
+    return tuple(checked)
+
+
+def _require_cutoff(name: str, levels: int | None) -> int:
+    if levels is None:
+        raise ValueError(
+            f"observable {name!r} needs a cutoff, since bosons with levels=None carry only "
+            "moments of the ladder operators: pass levels, for example levels=6"
+        )
+    return levels
+
+
+def _own(
+    name: str, operator: Any, statistics: str, sites: int, levels: int | None
+) -> Operator | Array:
+    if not isinstance(name, str):
+        raise TypeError(f"an observable's name must be text; got {name!r}")
+    if hasattr(operator, "to_sparse_list"):
+        if statistics != "qubit":
+            raise ValueError(
+                f"observable {name!r} is a Pauli sum, which needs qubits; got {statistics}s"
+            )
+        if operator.num_qubits != sites:
+            raise ValueError(
+                f"observable {name!r} must be on {sites} qubits; got {operator.num_qubits}"
+            )
+        operator = as_operator(pauli_sum(operator))
+    if not isinstance(operator, Operator):
+        size = _require_cutoff(name, levels) ** sites
+        matrix = checks.hermitian(f"observable {name!r}", operator)
+        if len(matrix) != size:
+            raise ValueError(
+                f"observable {name!r} must be {size} x {size}, levels**sites; got {matrix.shape}"
+            )
+        return frozen(matrix)
+    if operator.sites > sites:
+        raise ValueError(
+            f"observable {name!r} must act on sites 0 to {sites - 1}; got site {operator.sites - 1}"
+        )
+    for factor in (factor for word, _ in operator.terms for factor in word):
+        if factor.kind == "project" and factor.level >= _require_cutoff(name, levels):
+            raise ValueError(
+                f"observable {name!r} must use levels below {levels}; got level {factor.level}"
+            )
+    return operator
+
+
+def resolve(parts: tuple[str | Own, ...], sites: int, levels: int | None) -> ObservableSet:
+    """The operators of a normalized request. What two named sets share appears once."""
+    if all(isinstance(part, str) for part in parts):
+        return _resolve_names(parts, sites, levels)
+    return _resolve(parts, sites, levels)
+
+
+def _resolve(parts: tuple[str | Own, ...], sites: int, levels: int | None) -> ObservableSet:
+    if _PAIRED & {part for part in parts if isinstance(part, str)}:
+        advice = ': for more, use "occupations" or observables of your own'
+        checks.bounded("the sites whose every pair is read", sites, MOST_PAIRED_SITES, advice)
+    found: dict[str, Operator | Array] = {}
+    for part in parts:
+        named = (
+            NAMED_SETS[part](range(sites), range(levels or 0))
+            if isinstance(part, str)
+            else part.items()
+        )
+        for name, operator in named:
+            earlier = found.setdefault(name, operator)
+            if earlier is not operator and not (
+                isinstance(earlier, Operator) and earlier == operator
+            ):
+                raise ValueError(f"observables must have distinct names; got {name!r} twice")
+    return ObservableSet(tuple(found), tuple(found.values()))
+
+
+_resolve_names = lru_cache(maxsize=32)(_resolve)

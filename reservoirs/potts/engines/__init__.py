@@ -1,0 +1,1 @@
+"""The native ways to evolve a Potts network."""
