@@ -11,7 +11,7 @@ from qiskit.transpiler import CouplingMap
 from timing import header, row
 
 import qrecall as qr
-from qrecall.circuits.trotter import HEADROOM
+from qrecall.circuits.synthesis.trotter import HEADROOM
 from qrecall.reservoirs.formulas.product_formula import fewest_steps
 
 DRAWS, LOOSE = 10, 0.01

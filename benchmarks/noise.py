@@ -9,9 +9,9 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeSherbrooke
 from timing import header, row
 
 import qrecall as qr
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.routing import line_target, transpile_block
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.routing import line_target, transpile_block
+from qrecall.circuits.synthesis.step import Piece, Step
 
 SHOTS = (10**2, 10**3, 10**4, 10**5, None)
 

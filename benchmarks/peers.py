@@ -16,7 +16,7 @@ from qiskit_aer.noise import NoiseModel
 from scipy import sparse
 
 import qrecall as qr
-from qrecall.circuits.hardware.device import Device
+from qrecall.circuits.hardware.devices.device import Device
 
 
 class Dense:

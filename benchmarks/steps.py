@@ -9,7 +9,7 @@ from qiskit_ibm_runtime.fake_provider import FakeFez
 from timing import header, in_turns, ratio_header, ratio_row, row, timed
 
 import qrecall as qr
-from qrecall.circuits.trotter import HEADROOM
+from qrecall.circuits.synthesis.trotter import HEADROOM
 from qrecall.reservoirs.method import no_progress
 from qrecall.reservoirs.spaces.moments import space_of
 from qrecall.reservoirs.spaces.state import initial_state

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate
 from qiskit.quantum_info import SparsePauliOp
 
-from qrecall.circuits.fusion import unitary_of
+from qrecall.circuits.simulators.fusion import unitary_of
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.model.paulis import FixedStep, pauli_sum
 from qrecall.reservoirs.model.reservoir import Reservoir

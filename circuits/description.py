@@ -10,8 +10,8 @@ from qiskit.transpiler import Target
 from qiskit.transpiler.basepasses import BasePass
 from qiskit_aer.noise import NoiseModel, PauliError, PauliLindbladError, QuantumError
 
-from qrecall.circuits.hardware.device import calibration
-from qrecall.circuits.hardware.noise import given_noise
+from qrecall.circuits.hardware.devices.device import calibration
+from qrecall.circuits.hardware.devices.noise import given_noise
 
 _ERRORS = QuantumError, PauliError, PauliLindbladError
 _INCIDENTAL = {"_id", "_hash", "_definition", "property_set"}

@@ -3,12 +3,12 @@
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.blocks import Blocks, opening
-from qrecall.circuits.encoding import Encoding, input_angles
+from qrecall.circuits.lowering.blocks import Blocks, opening
+from qrecall.circuits.lowering.encoding import Encoding, input_angles
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
-from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
-from qrecall.circuits.trotter import Trotter
+from qrecall.circuits.synthesis.step import Synthesis, checked_synthesis, require_gates
+from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.evolution import checked_job

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.hardware.device import Device
-from qrecall.circuits.hardware.placement import duration_of, error_of, idle_error
+from qrecall.circuits.hardware.devices.device import Device
+from qrecall.circuits.hardware.devices.placement import duration_of, error_of, idle_error
 from qrecall.circuits.hardware.plan import Pub
-from qrecall.circuits.step import two_qubit_gates
+from qrecall.circuits.synthesis.step import two_qubit_gates
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.quotas import TooLargeError
 

@@ -10,7 +10,7 @@ from qiskit.primitives import BitArray, PrimitiveResult, PubResult
 from scipy import sparse
 
 from qrecall.circuits.hardware.plan import ONES, ZEROS, Plan
-from qrecall.circuits.hardware.settings import unbiased_scores
+from qrecall.circuits.measurement.settings import unbiased_scores
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array, Floats
 

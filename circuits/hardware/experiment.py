@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qrecall.circuits.compact.synthesis import Compact
 from qrecall.circuits.hardware.budget import JobLimits
 from qrecall.circuits.hardware.decoding import Estimate, decode
 from qrecall.circuits.hardware.formats import (
@@ -24,8 +23,9 @@ from qrecall.circuits.hardware.formats import (
 from qrecall.circuits.hardware.plan import Report
 from qrecall.circuits.hardware.planning import Planner, Window, checked_window
 from qrecall.circuits.hardware.stored import parsed_circuits, read_circuits, read_plan, write_plan
-from qrecall.circuits.step import Synthesis, checked_synthesis, require_gates
-from qrecall.circuits.trotter import Trotter
+from qrecall.circuits.synthesis.compact.choice import Compact
+from qrecall.circuits.synthesis.step import Synthesis, checked_synthesis, require_gates
+from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs._support.files import PathLike, checked_folder, replacing

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrecall.circuits.hardware.settings import Readout
+from qrecall.circuits.measurement.settings import Readout
 from qrecall.reservoirs._support.arrays import Floats, Integers
 
 ZEROS, ONES = -1, -2

@@ -9,18 +9,18 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qrecall.circuits.between import qubit_count
-from qrecall.circuits.blocks import Blocks, opening
-from qrecall.circuits.encoding import Encoding
 from qrecall.circuits.hardware import protocols
 from qrecall.circuits.hardware.budget import JobLimits, cost_of, seconds_a_shot, share_out
-from qrecall.circuits.hardware.device import Device
+from qrecall.circuits.hardware.devices.device import Device
 from qrecall.circuits.hardware.plan import ONES, ZEROS, Plan, Pub, Report
 from qrecall.circuits.hardware.protocols import Trunk
-from qrecall.circuits.hardware.settings import Readout, readout_of
+from qrecall.circuits.lowering.between import qubit_count
+from qrecall.circuits.lowering.blocks import Blocks, opening
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.measurement.settings import Readout, readout_of
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
-from qrecall.circuits.step import Synthesis, require_gates
+from qrecall.circuits.synthesis.step import Synthesis, require_gates
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs._support.quotas import require_memory

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
-from qrecall.circuits.blocks import Blocks
-from qrecall.circuits.encoding import input_angles
+from qrecall.circuits.lowering.blocks import Blocks
+from qrecall.circuits.lowering.encoding import input_angles
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.model.reservoir import Reservoir

@@ -11,7 +11,7 @@ from qiskit import QiskitError, QuantumCircuit, qpy
 from scipy import sparse
 
 from qrecall.circuits.hardware.plan import Plan, Pub, Report
-from qrecall.circuits.hardware.settings import Readout, Setting
+from qrecall.circuits.measurement.settings import Readout, Setting
 from qrecall.reservoirs._support.files import read_json, write_json
 
 FORMAT_VERSION = 1

@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.hardware.settings import confusion
-from qrecall.circuits.method import CircuitMethod, without_ancillas
+from qrecall.circuits.measurement.settings import confusion
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
-from qrecall.circuits.simulator import Recording
+from qrecall.circuits.simulators.method import CircuitMethod, without_ancillas
+from qrecall.circuits.simulators.simulator import Recording
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.potts.basis import product
 from qrecall.reservoirs.potts.engines.sampling import Observer

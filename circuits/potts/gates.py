@@ -12,10 +12,10 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import DiagonalGate, StatePreparation, UnitaryGate
 from qiskit.quantum_info import Kraus, Operator
 
-from qrecall.circuits.code_words import evolve_blocks
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.multiplexing import multiplexed_ry
-from qrecall.circuits.trotter import Trotter
+from qrecall.circuits.lowering.code_words import evolve_blocks
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.multiplexing import multiplexed_ry
+from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.quotas import TooLargeError
 from qrecall.reservoirs.model.hamiltonian import Term

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.potts.gates import NetworkGates
-from qrecall.circuits.step import require_gates
+from qrecall.circuits.synthesis.step import require_gates
 from qrecall.reservoirs._support.arrays import Complexes
 
 

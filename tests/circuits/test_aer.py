@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qrecall as qr
-from qrecall.circuits import aer
-from qrecall.circuits.simulator import Recording
+from qrecall.circuits.simulators import aer
+from qrecall.circuits.simulators.simulator import Recording
 
 MODELS = {
     "qubit": {"statistics": "qubit", "sites": 4, "virtual_nodes": 2},

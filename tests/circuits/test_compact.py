@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from qiskit.quantum_info import DensityMatrix, Operator
 
 import qrecall as qr
-from qrecall.circuits.compact import shannon
+from qrecall.circuits.synthesis.compact import shannon
 from qrecall.reservoirs.formulas import product_formula
 from qrecall.reservoirs.model.hamiltonian import terms_of
 

@@ -6,7 +6,7 @@ from qiskit.quantum_info import Operator
 from qiskit_aer import AerSimulator
 
 import qrecall as qr
-from qrecall.circuits.trotter import HEADROOM
+from qrecall.circuits.synthesis.trotter import HEADROOM
 from qrecall.reservoirs.formulas import formula_error
 
 MODELS = {

@@ -152,7 +152,7 @@ def method_from(
         circuit = {"synthesis": synthesis, "order": order, "steps": steps, "tolerance": tolerance}
         refuse_unused("on the exact method: add --method aer or compiled", **circuit, device=device)
     else:
-        from qrecall.circuits.hardware.fakes import fake_device
+        from qrecall.circuits.hardware.devices.fakes import fake_device
 
         default = (
             SynthesisName.compact if device and not (order or steps) else SynthesisName.trotter

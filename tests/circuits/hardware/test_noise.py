@@ -11,8 +11,8 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error, reset_error
 from qiskit_ibm_runtime.fake_provider import FakeSherbrooke
 
 import qrecall as qr
-from qrecall.circuits.hardware.device import Device
-from qrecall.circuits.routing import line_target, transpile_block
+from qrecall.circuits.hardware.devices.device import Device
+from qrecall.circuits.lowering.routing import line_target, transpile_block
 
 FERMIONS = qr.Reservoir.random("fermion", 3, seed=1, observables="occupations")
 

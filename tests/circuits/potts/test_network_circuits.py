@@ -6,7 +6,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
 import qrecall as qr
-from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.lowering.encoding import Encoding
 
 
 def network(levels, sites):

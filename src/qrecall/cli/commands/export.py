@@ -72,8 +72,8 @@ def export(
 ) -> None:
     """Write a model's circuit, or with --device a whole experiment in the device's gates."""
     from qrecall.circuits.hardware import formats
-    from qrecall.circuits.hardware.fakes import fake_device
-    from qrecall.circuits.step import two_qubit_gates
+    from qrecall.circuits.hardware.devices.fakes import fake_device
+    from qrecall.circuits.synthesis.step import two_qubit_gates
     from qrecall.reservoirs._support.files import checked_folder
 
     sources = [couplings, Path(inputs) if inputs else None]

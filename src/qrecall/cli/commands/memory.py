@@ -135,7 +135,7 @@ def _kinds(
 def _check_circuits(seed: int) -> None:
     import numpy as np
 
-    from qrecall.circuits.encoding import Encoding
+    from qrecall.circuits.lowering.encoding import Encoding
 
     inputs, rows = np.random.default_rng(seed).random(_CHECKED_STEPS), []
     for label, reservoir in {

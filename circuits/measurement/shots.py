@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.hardware.settings import Setting, confusion, readout_of, unbiased_scores
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.measurement.settings import Setting, confusion, readout_of, unbiased_scores
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Complexes, Floats, to_hermitian
 from qrecall.reservoirs._support.quotas import TooLargeError

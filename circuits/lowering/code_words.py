@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.givens import neighbour_rotations
-from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.givens import neighbour_rotations
+from qrecall.circuits.lowering.multiplexing import diagonal_phases, multiplexed_ry
 from qrecall.reservoirs._support.arrays import Floats
 
 

@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.compact.boson_pair import line_hop
-from qrecall.circuits.compact.brickwork import MOST_QUBITS, Fit, refine, shortest_fit
-from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.step import Piece, Step
-from qrecall.circuits.terms import level_phase, term_pieces, two_level_hop
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.terms import level_phase, term_pieces, two_level_hop
+from qrecall.circuits.synthesis.compact.boson_pair import line_hop
+from qrecall.circuits.synthesis.compact.brickwork import MOST_QUBITS, Fit, refine, shortest_fit
+from qrecall.circuits.synthesis.compact.fitted import ROUNDING, target_on_code
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import propagator
 from qrecall.reservoirs._support.resources import single_threaded_blas
 from qrecall.reservoirs.formulas import product_formula

@@ -8,8 +8,8 @@ from qiskit.circuit import Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
-from qrecall.circuits.simulator import superoperator, unitary
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.simulators.simulator import superoperator, unitary
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Array, Complexes, dagger
 
 _PASS_COST = 8

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cache, partial
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.step import Piece, Step, require_buildable
-from qrecall.circuits.terms import term_pieces
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.terms import term_pieces
+from qrecall.circuits.synthesis.step import Piece, Step, require_buildable
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.formulas import product_formula
 from qrecall.reservoirs.formulas.product_formula import Sweeps

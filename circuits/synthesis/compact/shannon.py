@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from qiskit import QuantumCircuit
 from qiskit.synthesis import qs_decomposition
 
-from qrecall.circuits.compact.fitted import ROUNDING, target_on_code
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.fusion import unitary_of
-from qrecall.circuits.routing import line_target, transpile_block
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.routing import line_target, transpile_block
+from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.synthesis.compact.fitted import ROUNDING, target_on_code
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Complexes, dagger
 from qrecall.reservoirs.model.hamiltonian import segment_unitary
 from qrecall.reservoirs.model.reservoir import Reservoir

@@ -7,12 +7,17 @@ from itertools import product
 
 import numpy as np
 
-from qrecall.circuits.between import qubit_count
-from qrecall.circuits.encoding import Encoding, input_angles
-from qrecall.circuits.fusion import piece_matrices, reunitarized
-from qrecall.circuits.method import CircuitMethod, Simulated, aer_memory, without_ancillas
-from qrecall.circuits.simulator import superoperator
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.lowering.between import qubit_count
+from qrecall.circuits.lowering.encoding import Encoding, input_angles
+from qrecall.circuits.simulators.fusion import piece_matrices, reunitarized
+from qrecall.circuits.simulators.method import (
+    CircuitMethod,
+    Simulated,
+    aer_memory,
+    without_ancillas,
+)
+from qrecall.circuits.simulators.simulator import superoperator
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import (
     Complexes,
     Floats,

@@ -15,12 +15,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.synthesis import adder_qft_d00
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.givens import neighbour_rotations
-from qrecall.circuits.multiplexing import diagonal_phases, multiplexed_ry
-from qrecall.circuits.routing import line_target, transpile_block
-from qrecall.circuits.step import Piece, Step
-from qrecall.circuits.terms import level_phase, pair_blocks
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.givens import neighbour_rotations
+from qrecall.circuits.lowering.multiplexing import diagonal_phases, multiplexed_ry
+from qrecall.circuits.lowering.routing import line_target, transpile_block
+from qrecall.circuits.lowering.terms import level_phase, pair_blocks
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Floats, propagator
 from qrecall.reservoirs.model.hamiltonian import block_hamiltonians, pair_hamiltonian
 from qrecall.reservoirs.model.reservoir import Reservoir

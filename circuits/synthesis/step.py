@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.lowering.encoding import Encoding
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Integers
 from qrecall.reservoirs._support.quotas import TooLargeError

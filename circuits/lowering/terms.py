@@ -6,10 +6,10 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.code_words import evolve_blocks, rotate_states
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.multiplexing import diagonal_phases
-from qrecall.circuits.step import Piece
+from qrecall.circuits.lowering.code_words import evolve_blocks, rotate_states
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.multiplexing import diagonal_phases
+from qrecall.circuits.synthesis.step import Piece
 from qrecall.reservoirs._support.arrays import Floats, propagator
 from qrecall.reservoirs.model.hamiltonian import Term, pair_hamiltonian, site_energies
 from qrecall.reservoirs.model.reservoir import Reservoir

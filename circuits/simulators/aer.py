@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.between import qubit_count
-from qrecall.circuits.encoding import input_angles
-from qrecall.circuits.fusion import fused_channel, fused_circuit
-from qrecall.circuits.method import (
+from qrecall.circuits.lowering.between import qubit_count
+from qrecall.circuits.lowering.encoding import input_angles
+from qrecall.circuits.potts.aer import evolve_on_aer
+from qrecall.circuits.simulators.fusion import fused_channel, fused_circuit
+from qrecall.circuits.simulators.method import (
     CHUNK_BYTES,
     CircuitMethod,
     Simulated,
     aer_memory,
     without_ancillas,
 )
-from qrecall.circuits.potts.aer import evolve_on_aer
-from qrecall.circuits.simulator import Recording
-from qrecall.circuits.step import MOST_GATES, require_gates
+from qrecall.circuits.simulators.simulator import Recording
+from qrecall.circuits.synthesis.step import MOST_GATES, require_gates
 from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.quotas import TooLargeError, memory_limit, require_memory
 from qrecall.reservoirs.method import Footprint, Progress, Stepper
@@ -63,7 +63,7 @@ class Aer(CircuitMethod):
 
     def _or_compiled(self, reservoir: Reservoir) -> str:
         """Advice, where it would work."""
-        from qrecall.circuits.compiled import Compiled
+        from qrecall.circuits.simulators.compiled import Compiled
 
         try:
             Compiled(self.synthesis, self.backend, noise_model=self.noise_model).memory(reservoir)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.multiplexing import multiplexed_ry
-from qrecall.circuits.terms import hop
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.multiplexing import multiplexed_ry
+from qrecall.circuits.lowering.terms import hop
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.model.reservoir import Reservoir
 

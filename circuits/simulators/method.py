@@ -11,13 +11,13 @@ from qiskit.providers import BackendV2
 from qiskit_aer.noise import NoiseModel
 from scipy import sparse
 
-from qrecall.circuits.between import qubit_count
-from qrecall.circuits.blocks import Blocks
-from qrecall.circuits.fusion import unitary_of
-from qrecall.circuits.hardware.device import calibration, checked_backend
-from qrecall.circuits.hardware.noise import Noise, averaged, given_noise
-from qrecall.circuits.step import Synthesis, checked_synthesis
-from qrecall.circuits.trotter import Trotter
+from qrecall.circuits.hardware.devices.device import calibration, checked_backend
+from qrecall.circuits.hardware.devices.noise import Noise, averaged, given_noise
+from qrecall.circuits.lowering.between import qubit_count
+from qrecall.circuits.lowering.blocks import Blocks
+from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.synthesis.step import Synthesis, checked_synthesis
+from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Complexes, dagger
 from qrecall.reservoirs.model.reservoir import Reservoir

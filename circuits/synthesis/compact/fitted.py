@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from qrecall.circuits.compact.brickwork import EXACT, Target, shortest_fit
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.step import Piece, Step
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.synthesis.compact.brickwork import EXACT, Target, shortest_fit
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Complexes, Integers, dagger
 from qrecall.reservoirs.model.hamiltonian import segment_unitary
 from qrecall.reservoirs.model.reservoir import Reservoir

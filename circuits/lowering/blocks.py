@@ -9,8 +9,8 @@ from functools import cached_property
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 
-from qrecall.circuits.between import between_steps, qubit_count
-from qrecall.circuits.step import Step
+from qrecall.circuits.lowering.between import between_steps, qubit_count
+from qrecall.circuits.synthesis.step import Step
 from qrecall.reservoirs._support.arrays import Integers
 from qrecall.reservoirs.model.reservoir import Reservoir
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
-from qrecall.circuits.compact import shannon
-from qrecall.circuits.compact.boson_pair import two_boson_step
-from qrecall.circuits.compact.brickwork import MOST_QUBITS
-from qrecall.circuits.compact.fermions import fermion_step
-from qrecall.circuits.compact.fitted import fitted_step, target_of
-from qrecall.circuits.compact.swap_network import SwapNetwork
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.routing import line_target, transpile_block
-from qrecall.circuits.step import Piece, Step, require_buildable
-from qrecall.circuits.trotter import formula_step
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.routing import line_target, transpile_block
+from qrecall.circuits.synthesis.compact import shannon
+from qrecall.circuits.synthesis.compact.boson_pair import two_boson_step
+from qrecall.circuits.synthesis.compact.brickwork import MOST_QUBITS
+from qrecall.circuits.synthesis.compact.fermions import fermion_step
+from qrecall.circuits.synthesis.compact.fitted import fitted_step, target_of
+from qrecall.circuits.synthesis.compact.swap_network import SwapNetwork
+from qrecall.circuits.synthesis.step import Piece, Step, require_buildable
+from qrecall.circuits.synthesis.trotter import formula_step
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.formulas.product_formula import BLANES_MOAN
 from qrecall.reservoirs.model.reservoir import Reservoir

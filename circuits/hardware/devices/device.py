@@ -9,8 +9,8 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import BackendV2, Options
 from qiskit.transpiler import Target
 
-from qrecall.circuits.hardware.placement import best_qubits, error_of, is_connected
-from qrecall.circuits.routing import transpile_block
+from qrecall.circuits.hardware.devices.placement import best_qubits, error_of, is_connected
+from qrecall.circuits.lowering.routing import transpile_block
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 

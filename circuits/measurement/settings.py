@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
-from qrecall.circuits.encoding import Encoding
+from qrecall.circuits.lowering.encoding import Encoding
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.model.operators import Operator, Word

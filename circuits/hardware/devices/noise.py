@@ -15,9 +15,9 @@ from qiskit.transpiler import Target
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.utils import insert_noise
 
-from qrecall.circuits.hardware.device import Device
-from qrecall.circuits.hardware.placement import is_connected
-from qrecall.circuits.routing import transpile_block
+from qrecall.circuits.hardware.devices.device import Device
+from qrecall.circuits.hardware.devices.placement import is_connected
+from qrecall.circuits.lowering.routing import transpile_block
 from qrecall.reservoirs._support.arrays import Floats
 
 _UNREAD = Kraus([np.diag([1.0, 0.0]), np.diag([0.0, 1.0])]).to_instruction()

@@ -11,10 +11,10 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.encoding import Encoding
-from qrecall.circuits.givens import neighbour_rotations
-from qrecall.circuits.step import Piece, Step
-from qrecall.circuits.terms import two_level_hop
+from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.givens import neighbour_rotations
+from qrecall.circuits.lowering.terms import two_level_hop
+from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Array, Complexes, dagger, propagator
 from qrecall.reservoirs.formulas.formula_error import fermion_distance
 from qrecall.reservoirs.model.reservoir import Reservoir

@@ -1,1 +1,0 @@
-"""The synthesis with the fewest two-qubit gates, on a line of qubits."""

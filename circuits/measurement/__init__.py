@@ -1,0 +1,1 @@
+"""From observables to measurements, and finite shots."""

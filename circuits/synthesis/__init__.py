@@ -1,0 +1,1 @@
+"""The ways to turn a step's evolution into gates."""

@@ -1,0 +1,1 @@
+"""The shortest known circuits, on a line of qubits."""
