@@ -27,7 +27,7 @@ from qrecall.reservoirs.method import Method
 from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank, default_reservoirs
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
-from qrecall.tasks.realizations import changed
+from qrecall.tasks.running.realizations import changed
 
 SPAN = 0.9
 WARMUP = 100

@@ -18,8 +18,8 @@ from qrecall.reservoirs._support.resources import single_threaded_blas, worker_c
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.engines.attractors import Attractor, Landscape
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.tasks.execution import run_units
-from qrecall.tasks.stores.store import Store
+from qrecall.tasks.running.execution import run_units
+from qrecall.tasks.running.stores.store import Store
 
 PHASES = ("retrieval", "paramagnet", "limit_cycle")
 MOST_CLASSES = 3**6

@@ -15,8 +15,8 @@ from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.evolution import NetworkMethod, checked_network, evolve
 from qrecall.reservoirs.potts.methods import Classical, MeanField
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_levels
-from qrecall.tasks.description import as_attributes
-from qrecall.tasks.settings import method_settings, network_settings
+from qrecall.tasks.storage.description import as_attributes
+from qrecall.tasks.storage.settings import method_settings, network_settings
 
 MOST_TRIALS = 10**7
 """Over all shares or loads."""

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import qrecall as qr
-from qrecall.tasks import paper
+from qrecall.tasks.studies import paper
 
 
 @pytest.mark.parametrize("figure", paper.FIGURES)

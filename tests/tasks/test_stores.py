@@ -21,7 +21,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qrecall as qr
-from qrecall.tasks.stores.fingerprint import fingerprint
+from qrecall.tasks.running.stores.fingerprint import fingerprint
 
 STORED = Path(__file__).parent.parent / "stored"
 SHORT = {"delays": [1], "washout": 20, "train": 40, "test": 20, "workers": 1}
@@ -240,7 +240,7 @@ def test_one_script_has_one_fingerprint_in_every_process():
         from qiskit import QuantumCircuit
         from qiskit.providers.fake_provider import GenericBackendV2
         from qiskit_aer.noise import NoiseModel
-        from qrecall.tasks.stores.fingerprint import fingerprint
+        from qrecall.tasks.running.stores.fingerprint import fingerprint
         device, step = GenericBackendV2(2, seed=0), QuantumCircuit(2)
         step.cx(0, 1)
         NAMES, TABLE = {"a", "b", "c", frozenset("xyz")}, pd.DataFrame({"a": [1.5], "b": ["x"]})

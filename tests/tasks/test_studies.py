@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import eval_legendre
 
 import qrecall as qr
-from qrecall.tasks import legendre
+from qrecall.tasks.capacities import legendre
 from qrecall.tasks.ensemble import input_generator
 
 BOSONS = qr.Reservoir.random("boson", 2, seed=1, levels=4)

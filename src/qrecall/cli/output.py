@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from qrecall.reservoirs.method import Progress
-    from qrecall.tasks.storage import Results
+    from qrecall.tasks.storage.results import Results
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 _displaced: list[NameTakenError] = []
@@ -112,7 +112,7 @@ class Outputs:
         overwrite: bool,
         inputs: Sequence[Path | None] = (),
     ) -> None:
-        from qrecall.tasks.storage import RESULT_SUFFIXES
+        from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
         self.plot = checked_new(
             plot or unused_path(stem, ".png"), FIGURE_SUFFIXES, overwrite, inputs
@@ -130,7 +130,7 @@ class Outputs:
             figure.savefig(scratch, dpi=150)
 
     def save(self, results: Results) -> None:
-        from qrecall.tasks.storage import save_results
+        from qrecall.tasks.storage.results import save_results
 
         if self.out:
             with writing("Results", self.out, self._overwrite) as scratch:

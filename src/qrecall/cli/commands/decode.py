@@ -26,7 +26,7 @@ def decode(
     import xarray as xr
 
     from qrecall.cli.readers.tables import read_text
-    from qrecall.tasks.storage import RESULT_SUFFIXES
+    from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
     overwrite = overwrite and out is not None
     out = checked_new(out or unused_path("features", ".csv"), RESULT_SUFFIXES, overwrite, [counts])

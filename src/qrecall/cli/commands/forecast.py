@@ -40,7 +40,7 @@ def forecast(
     """Forecast a column of a table, and compare the backtest with three baselines."""
     from qrecall.cli.readers.series import read_series
     from qrecall.reservoirs._support import checks
-    from qrecall.tasks.storage import write_csv
+    from qrecall.tasks.storage.results import write_csv
 
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be . or ,; got {decimal!r}")

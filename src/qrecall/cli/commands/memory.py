@@ -63,8 +63,8 @@ def memory(
     Without --statistics it compares all three, and first checks small circuits on Aer against the
     exact values.
     """
-    from qrecall.tasks.memory import MemoryTask
-    from qrecall.tasks.storage import side_by_side
+    from qrecall.tasks.capacities.memory import MemoryTask
+    from qrecall.tasks.storage.results import side_by_side
 
     outputs = Outputs("memory", plot, out, overwrite, [couplings])
     how = options.method_from(method, synthesis, order, steps, tolerance, fuse, device, shots, seed)
@@ -156,7 +156,8 @@ def _check_circuits(seed: int) -> None:
 
 
 def _print_quartiles(capacity: "xr.DataArray") -> None:
-    from qrecall.tasks.plots import curves, quartiles
+    from qrecall.tasks.plots import curves
+    from qrecall.tasks.plots.curves import quartiles
 
     cell = "{1:.3f} ({0:.2f}-{2:.2f})" if "realization" in capacity.dims else "{1:.3f}"
     title = "Memory capacity" + (": median (quartiles)" if "realization" in capacity.dims else "")

@@ -66,7 +66,7 @@ def recall(
     """
     import numpy as np
 
-    from qrecall.tasks.description import as_attributes
+    from qrecall.tasks.storage.description import as_attributes
 
     if cue:
         options.refuse_unused("with --cue", corruption=corruption, missing=missing)

@@ -22,7 +22,7 @@ def reproduce(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a figure of Llodrà et al. on particle statistics in quantum reservoir computing."""
-    from qrecall.tasks.paper import FIGURES, Scale
+    from qrecall.tasks.studies.paper import FIGURES, Scale
 
     if (name := figure.upper()) not in FIGURES:
         raise ValueError(f"figure must be one of {', '.join(FIGURES)}; got {figure!r}")

@@ -9,8 +9,8 @@ import xarray as xr
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.tasks.realizations import Batch, Model, changed, template_of
-from qrecall.tasks.studies import after_washout
+from qrecall.tasks.running.realizations import Batch, Model, changed, template_of
+from qrecall.tasks.studies.dynamics import after_washout
 
 LARGEST_ADVISED = 5000
 """States. The adviser tries no larger cutoff."""

@@ -14,8 +14,8 @@ from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.simulation import checked_inputs
-from qrecall.tasks.memory import check_lengths
-from qrecall.tasks.realizations import Batch, Model, Realizations
+from qrecall.tasks.capacities.memory import check_lengths
+from qrecall.tasks.running.realizations import Batch, Model, Realizations
 from qrecall.tasks.standard import Task
 
 _ECHO_STATE_DRAWS = 5

@@ -7,8 +7,8 @@ import qrecall
 from qrecall.reservoirs.model.paulis import FixedStep
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.tasks.description import as_attributes, describe
 from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.storage.description import as_attributes, describe
 
 _RARE = "input_sites", "interaction", "kerr", "loss", "dephasing", "measurement", "hamiltonian"
 

@@ -19,7 +19,7 @@ import numpy as np
 from joblib.hashing import NumpyHasher
 
 from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.stores.origins import library_of
+from qrecall.tasks.running.stores.origins import library_of
 
 _STOCK: Any = pickle._Pickler
 _PLAIN = type(None), bool, int, float, complex, str, bytes, list, dict, tuple

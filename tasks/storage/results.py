@@ -16,8 +16,8 @@ from qrecall.reservoirs._support.files import (
     replacing,
     stamp,
 )
-from qrecall.tasks import netcdf
-from qrecall.tasks.description import as_attributes
+from qrecall.tasks.storage import netcdf
+from qrecall.tasks.storage.description import as_attributes
 
 FORMAT_VERSION = 2
 RESULT_SUFFIXES = (".nc", ".csv")

@@ -19,10 +19,10 @@ from qrecall.reservoirs.model.reservoir import Reservoir, Statistics
 from qrecall.reservoirs.simulation import checked_method, checked_reservoir, simulate
 from qrecall.reservoirs.spaces.moments import space_of
 from qrecall.reservoirs.spaces.state import Initial, State, initial_state
-from qrecall.tasks.description import as_attributes
-from qrecall.tasks.realizations import Batch, Model, Realizations, changed, template_of
-from qrecall.tasks.settings import method_settings, reservoir_settings
+from qrecall.tasks.running.realizations import Batch, Model, Realizations, changed, template_of
 from qrecall.tasks.standard import MOST_STEPS
+from qrecall.tasks.storage.description import as_attributes
+from qrecall.tasks.storage.settings import method_settings, reservoir_settings
 
 
 def after_washout(

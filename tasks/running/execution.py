@@ -10,8 +10,8 @@ from typing import Any
 from qrecall.reservoirs._support.extras import needing_extra
 from qrecall.reservoirs._support.parallel import as_finished
 from qrecall.reservoirs._support.resources import single_threaded_blas
-from qrecall.tasks.storage import Results
-from qrecall.tasks.stores.store import Store, watched
+from qrecall.tasks.running.stores.store import Store, watched
+from qrecall.tasks.storage.results import Results
 
 Unit = Callable[[], Results]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from qrecall.tasks.description import describe
 from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.storage import Results
+from qrecall.tasks.storage.description import describe
+from qrecall.tasks.storage.results import Results
 
 _UNIT_BYTES = 2**24
 _LARGEST_UNIT = 200

@@ -9,8 +9,8 @@ from qrecall.reservoirs import readout
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.tasks.legendre import correlations, product_count
-from qrecall.tasks.realizations import Batch, Model, Realizations
+from qrecall.tasks.capacities.legendre import correlations, product_count
+from qrecall.tasks.running.realizations import Batch, Model, Realizations
 
 LONGEST_WINDOW = 300
 MOST_DEGREES = 100

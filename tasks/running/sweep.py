@@ -21,13 +21,13 @@ from qrecall.reservoirs._support.quotas import require_memory, workers_that_fit
 from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.method import Footprint, Progress, no_progress
 from qrecall.reservoirs.simulation import checked_method
-from qrecall.tasks import parts
-from qrecall.tasks.description import describe
 from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.execution import run_units
-from qrecall.tasks.storage import Results
-from qrecall.tasks.stores.origins import library_of
-from qrecall.tasks.stores.store import Store
+from qrecall.tasks.running import parts
+from qrecall.tasks.running.execution import run_units
+from qrecall.tasks.running.stores.origins import library_of
+from qrecall.tasks.running.stores.store import Store
+from qrecall.tasks.storage.description import describe
+from qrecall.tasks.storage.results import Results
 
 MOST_UNITS = 10**5
 _RESULT_BYTES = 400

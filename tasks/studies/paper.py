@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from qrecall.reservoirs._support.files import PathLike
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.tasks import studies
-from qrecall.tasks.cutoffs import level_populations
+from qrecall.tasks.capacities.information import information_capacity
+from qrecall.tasks.capacities.memory import memory_capacity
 from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.information import information_capacity
-from qrecall.tasks.memory import memory_capacity
-from qrecall.tasks.plots import plot_bars, plot_curves, plot_memory
-from qrecall.tasks.storage import side_by_side
-from qrecall.tasks.sweep import sweep
+from qrecall.tasks.plots.curves import plot_bars, plot_curves, plot_memory
+from qrecall.tasks.running.sweep import sweep
+from qrecall.tasks.storage.results import side_by_side
+from qrecall.tasks.studies import dynamics as studies
+from qrecall.tasks.studies.cutoffs import level_populations
 
 _TWO_LEVEL = "qubit", "fermion"
 _BOSONS = "boson, e=1", "boson, e=2"

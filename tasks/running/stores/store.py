@@ -18,11 +18,11 @@ import numpy as np
 import xarray as xr
 
 from qrecall.reservoirs._support.files import NameTakenError, PathLike, read_json, write_json
-from qrecall.tasks.description import describe
-from qrecall.tasks.storage import Results, load_results, save_results
-from qrecall.tasks.stores.fingerprint import Fingerprint, fingerprint
-from qrecall.tasks.stores.origins import version_of
-from qrecall.tasks.stores.reads import file_digest, files_read
+from qrecall.tasks.running.stores.fingerprint import Fingerprint, fingerprint
+from qrecall.tasks.running.stores.origins import version_of
+from qrecall.tasks.running.stores.reads import file_digest, files_read
+from qrecall.tasks.storage.description import describe
+from qrecall.tasks.storage.results import Results, load_results, save_results
 
 FORMAT_VERSION = 2
 _FILES = "qrecall_files_read"

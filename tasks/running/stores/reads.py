@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
-from qrecall.tasks.stores.origins import is_library_file
+from qrecall.tasks.running.stores.origins import is_library_file
 
 _CODE = ".pyc", ".nbi", ".nbc"
 _SYSTEM = "/proc/", "/sys/", "/dev/"

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from qrecall.reservoirs._support.arrays import Array
 from qrecall.reservoirs.potts.evolution import Evolution
-from qrecall.tasks.plots import axes_or_new, figure_or_new, plot_curves
+from qrecall.tasks.plots.curves import axes_or_new, figure_or_new, plot_curves
 from qrecall.tasks.potts.memory import AssociativeMemory, Recall
 
 _PHASE_COLORS = {

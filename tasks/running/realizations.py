@@ -23,9 +23,9 @@ from qrecall.reservoirs.resolution import resolved, rounding_of
 from qrecall.reservoirs.simulation import checked_method
 from qrecall.reservoirs.spaces.moments import space_of
 from qrecall.reservoirs.spaces.state import Initial, State, initial_state
-from qrecall.tasks.description import as_attributes
 from qrecall.tasks.ensemble import Ensemble, input_generator
-from qrecall.tasks.settings import method_settings, reservoir_settings
+from qrecall.tasks.storage.description import as_attributes
+from qrecall.tasks.storage.settings import method_settings, reservoir_settings
 
 Model = Reservoir | Ensemble
 FORGOTTEN = 1e-9

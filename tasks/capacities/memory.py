@@ -12,7 +12,7 @@ from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.spaces.state import Initial
-from qrecall.tasks.realizations import Batch, Model, Realizations
+from qrecall.tasks.running.realizations import Batch, Model, Realizations
 
 FEWEST_TEST_STEPS = 10
 _DELAYS_AT_ONCE = 16

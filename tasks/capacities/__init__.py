@@ -1,0 +1,1 @@
+"""What a linear readout can get from a reservoir."""

@@ -1,0 +1,1 @@
+"""Runs a task over ensembles and grids, on cores or a cluster."""

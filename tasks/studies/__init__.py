@@ -1,0 +1,1 @@
+"""The reservoir paper's studies and figures."""
