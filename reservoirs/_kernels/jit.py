@@ -17,8 +17,8 @@ from qrecall.reservoirs._support.arrays import Array
 @cache
 def _kernel_sources() -> str:
     """Numba watches a kernel's own file, but the kernel also holds what it calls in others."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    kernels = (text for text in sources if b"numba" in text or b"reservoirs.jit" in text)
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    kernels = (text for text in sources if b"numba" in text or b"_kernels.jit" in text)
     return hashlib.sha256(b"".join(kernels)).hexdigest()
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 import qrecall as qr
 from qrecall.cli.readers.tables import read_matrix
 
-STORED = Path(__file__).parent.parent / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ from numba.core import caching
 
 from qrecall.reservoirs._kernels import jit
 
-SOURCE = "from qrecall.reservoirs.jit import compiled\n@compiled\ndef double(x): return 2 * x"
+SOURCE = (
+    "from qrecall.reservoirs._kernels.jit import compiled\n@compiled\ndef double(x): return 2 * x"
+)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from qiskit_ibm_runtime.fake_provider import FakeAthensV2, FakeManilaV2
 
 import qrecall as qr
 
-STORED = Path(__file__).parent.parent / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 OVER = {"statistics": ["qubit", "fermion"], "dt": [2.0, 10.0], "train": [300, 600]}
 
 

@@ -23,7 +23,7 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 import qrecall as qr
 from qrecall.tasks.running.stores.fingerprint import fingerprint
 
-STORED = Path(__file__).parent.parent / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 SHORT = {"delays": [1], "washout": 20, "train": 40, "test": 20, "workers": 1}
 NETWORK = qr.PottsNetwork([[0]])
 
