@@ -156,8 +156,7 @@ def _check_circuits(seed: int) -> None:
 
 
 def _print_quartiles(capacity: "xr.DataArray") -> None:
-    from qrecall.tasks.plots import curves
-    from qrecall.tasks.plots.curves import quartiles
+    from qrecall.tasks.plots.curves import curves, quartiles
 
     cell = "{1:.3f} ({0:.2f}-{2:.2f})" if "realization" in capacity.dims else "{1:.3f}"
     title = "Memory capacity" + (": median (quartiles)" if "realization" in capacity.dims else "")
