@@ -7,7 +7,7 @@ import oracles
 from timing import ratio_header, ratio_row, timed
 
 import qrecall as qr
-from qrecall.tasks.ensemble import input_generator
+from qrecall.tasks.ensembles.family import input_generator
 
 SIZE, LOOPED = 1000, 10
 """The loop's realizations all cost the same, so it runs a few and its time is scaled."""

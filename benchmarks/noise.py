@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
-from gates import as_circuit, exact_step, stock
+from gates import as_circuit, stock
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import UnitaryGate
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeSherbrooke
 from timing import header, row
 
 import qrecall as qr
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.routing import line_target, transpile_block
 from qrecall.circuits.synthesis.step import Piece, Step
+from qrecall.reservoirs.spaces.basis import NOTHING
 
 SHOTS = (10**2, 10**3, 10**4, 10**5, None)
 
@@ -20,13 +21,13 @@ SHOTS = (10**2, 10**3, 10**4, 10**5, None)
 class StockUnitary:
     """Qiskit's synthesis of the exact unitary, with swaps that put the qubits back."""
 
-    def step(self, reservoir):
-        routed = stock(as_circuit(UnitaryGate(exact_step(reservoir))))
+    def step(self, cycle):
+        routed = stock(as_circuit(UnitaryGate(cycle.unitary())))
         start, end = routed.layout.initial_index_layout(), routed.layout.final_index_layout()
         logical = QuantumCircuit(4).compose(routed, [start.index(k) for k in range(4)])
         home = [end.index(place) for place in start]
         piece = Piece(transpile_block(logical, line_target(4), home), (0, 1, 2, 3))
-        return Step(Encoding.of(reservoir), (piece,), 1, {"error": 0.0}, conserving=False)
+        return Step(Code.of(cycle), (piece,), 1, {"error": 0.0}, conserves=NOTHING)
 
 
 def total(statistics, method):

@@ -11,8 +11,6 @@ from timing import header, in_turns, ratio_header, ratio_row, row, timed
 import qrecall as qr
 from qrecall.circuits.synthesis.trotter import HEADROOM
 from qrecall.reservoirs.method import no_progress
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import initial_state
 
 PEERS = {"authors' `cptp_map`": "authors", "NumPy loop": "numpy_loop", "QuTiP": "qutip"}
 ROUNDS = 6
@@ -113,12 +111,12 @@ def peaks():
     kernels = {}
     for work, (options, steps, _) in WORK.items():
         reservoir, inputs = qr.Reservoir.random(**options, seed=7), uniform(1, steps // 10, 1)
-        stepper = qr.Exact().start([reservoir], initial_state(space_of(reservoir), None), 1)
+        stepper = qr.Exact().start([reservoir.cycle], np.zeros(reservoir.sites, int), 1)
         multiply_adds = 64 * stepper._program.parts[0].terms[:, 2].sum() * inputs.size
         kernels[work] = partial(stepper.advance, inputs, None, no_progress), multiply_adds
     reservoir, inputs = qr.Reservoir.random("fermion", seed=7), uniform(1, 10**5, 1)
     method = qr.Compiled(qr.Compact(), FakeFez())
-    stepper = method.start([reservoir], initial_state(space_of(reservoir), None), 1)
+    stepper = method.start([reservoir.cycle], np.zeros(reservoir.sites, int), 1)
     noisy = partial(stepper.advance, inputs, None, no_progress)
     kernels["`Compiled` with noise, 4 sites"] = noisy, 3 * 64**2 * inputs.size
 

@@ -3,15 +3,17 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate
 from qiskit.quantum_info import SparsePauliOp
 
 from qrecall.circuits.simulators.fusion import unitary_of
 from qrecall.reservoirs._support import checks
-from qrecall.reservoirs.model.paulis import FixedStep, pauli_sum
+from qrecall.reservoirs._support.arrays import Complexes
+from qrecall.reservoirs.model.dynamics.gates import Gates
+from qrecall.reservoirs.model.dynamics.paulis import PauliSum, strings_of
 from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.basis import Basis
 
 
 def custom_reservoir(step: SparsePauliOp | QuantumCircuit, **options: Any) -> Reservoir:
@@ -28,22 +30,46 @@ def custom_reservoir(step: SparsePauliOp | QuantumCircuit, **options: Any) -> Re
     hamiltonian: Any
     if isinstance(step, SparsePauliOp):
         checks.finite_array("the Hamiltonian's coefficients", step.coeffs)
-        strings = pauli_sum(step)
+        strings = strings_of(step)
         for letters, sites, weight in strings:
             if abs(weight.imag) > checks.HERMITIAN_TOLERANCE * abs(step.coeffs).max():
                 raise ValueError(
                     f"step must be Hermitian; {letters} on {sites} has weight {weight}"
                 )
         # A constant changes only the global phase.
-        hamiltonian = tuple(s._replace(weight=s.weight.real) for s in strings if s.sites)
+        real = tuple(s._replace(weight=s.weight.real) for s in strings if s.sites)
+        hamiltonian = PauliSum(step.num_qubits, real)
     elif isinstance(step, QuantumCircuit):
-        gates = _plain_gates(step)
-        hamiltonian = FixedStep(gates, partial(unitary_of, gates))
+        hamiltonian = gates_of(_plain_gates(step))
     else:
         raise TypeError(
             f"step must be a SparsePauliOp or a QuantumCircuit; got {type(step).__name__}"
         )
-    return Reservoir("qubit", np.zeros((step.num_qubits,) * 2), hamiltonian=hamiltonian, **options)
+    return Reservoir("qubit", None, hamiltonian=hamiltonian, **options)
+
+
+def gates_of(plain: QuantumCircuit) -> Gates:
+    return Gates(plain.num_qubits, plain, partial(_one_block, plain))
+
+
+def listed_gates(plain: QuantumCircuit) -> list[Any]:
+    """Each gate's name, angles and qubits."""
+    return [
+        [gate.name, list(map(float, gate.params)), [plain.find_bit(q).index for q in gate.qubits]]
+        for gate in plain.data
+    ]
+
+
+def gates_from(sites: int, gates: list[Any]) -> Gates:
+    """Undoes `listed_gates`, but for the global phase."""
+    plain = QuantumCircuit(sites)
+    for name, angles, qubits in gates:
+        {"u": plain.u, "cx": plain.cx}[name](*angles, *qubits)
+    return gates_of(plain)
+
+
+def _one_block(circuit: QuantumCircuit, _: Basis) -> list[Complexes]:
+    return [unitary_of(circuit)]
 
 
 def _plain_gates(circuit: QuantumCircuit) -> QuantumCircuit:

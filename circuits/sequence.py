@@ -4,17 +4,18 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrecall.circuits.lowering.blocks import Blocks, opening
-from qrecall.circuits.lowering.encoding import Encoding, input_angles
+from qrecall.circuits.lowering.code import Code
+from qrecall.circuits.lowering.inputs import input_angles
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.synthesis.step import Synthesis, checked_synthesis, require_gates
 from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.live import checked_reservoir
+from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.potts.evolution import checked_job
+from qrecall.reservoirs.potts.evolution import checked_request
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.simulation import checked_inputs, checked_reservoir
-from qrecall.reservoirs.spaces.moments import space_of
 from qrecall.reservoirs.spaces.state import checked_occupations
 
 
@@ -45,28 +46,28 @@ def to_circuit(
     if isinstance(model, PottsNetwork):
         if time is None or initial is not None:
             raise ValueError("a Potts network takes a cue and time=..., and no initial")
-        job = checked_job(model, inputs, checks.real("time", time, 0))
-        gates = NetworkGates(job, checked_trotter(synthesis), channels=False)
-        return next(circuits_by_time(gates, job.start))
+        request = checked_request(model, inputs, checks.real("time", time, 0))
+        gates = NetworkGates(request, checked_trotter(synthesis), channels=False)
+        return next(circuits_by_time(gates, request.start))
     if time is not None:
         raise ValueError(f"time is for Potts networks: a reservoir evolves for its dt; got {time}")
-    return _reservoir_circuit(checked_reservoir(model), inputs, synthesis, initial)
+    return _reservoir_circuit(checked_reservoir(model).cycle, inputs, synthesis, initial)
 
 
 def _reservoir_circuit(
-    reservoir: Reservoir, inputs: ArrayLike, synthesis: Synthesis, initial: ArrayLike | None
+    cycle: Cycle, inputs: ArrayLike, synthesis: Synthesis, initial: ArrayLike | None
 ) -> QuantumCircuit:
-    Encoding.of(reservoir)
-    values = checked_inputs(inputs, reservoir.input_sites)
-    occupations = checked_occupations(space_of(reservoir), initial)
-    step = synthesis.step(reservoir)
-    blocks, nodes = Blocks.of(reservoir, step), reservoir.virtual_nodes
+    Code.of(cycle)
+    values = input_angles(cycle.replace, cycle.replace.checked(inputs))
+    occupations = checked_occupations(cycle.space, initial)
+    step = synthesis.step(cycle)
+    blocks, nodes = Blocks.of(cycle, step), cycle.nodes
     advice = "pass fewer inputs, or a synthesis with a larger tolerance"
     require_gates(len(values) * blocks.step_size(nodes), advice)
     bits = len(values) * blocks.between.num_clbits
     circuit = QuantumCircuit(blocks.qubits, bits, name="reservoir", metadata=dict(step.details))
     circuit.compose(opening(step, occupations, blocks.qubits), inplace=True)
-    for index, angles in enumerate(input_angles(values).tolist()):
+    for index, angles in enumerate(values.tolist()):
         blocks.feed(circuit, angles, nodes)
         blocks.measure(circuit, index)
     circuit.compose(blocks.leave, inplace=True)

@@ -3,62 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from qrecall.reservoirs._support import checks
-from qrecall.reservoirs._support.quotas import TooLargeError
+from qrecall.reservoirs.engines.choice import Engine, built_in, cheapest
 from qrecall.reservoirs.method import Footprint, Stepper
-from qrecall.reservoirs.model.hamiltonian import block_propagators
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.spaces.state import Start
 
 if TYPE_CHECKING:
-    from qrecall.reservoirs.potts.evolution import Evolution, Job
+    from qrecall.reservoirs.potts.evolution import Evolution, Request
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Exact:
-    """Evolve the model itself with the native engines.
+    """Evolve the model itself, with the cheapest native engine that takes it.
 
     Args:
         tolerance: The error allowed to a Potts network's state over the run. Reservoirs are exact
             to rounding.
+        engines: Those to choose from for a reservoir, such as `[Dense()]` or your own. By default
+            the built-in ones. A run's `details["engine"]` names the one that ran.
     """
 
     tolerance: float = 1e-8
+    _: KW_ONLY
+    engines: Sequence[Engine] = ()
 
     def __post_init__(self) -> None:
         checks.real("tolerance", self.tolerance, 1e-14)
+        checks.instance("engines", self.engines, list | tuple, "a list")
+        for engine in self.engines:
+            checks.instance("each of engines", engine, Engine, "an engine, with cost and start")
+        vars(self).update(engines=tuple(self.engines))
 
-    # The engines are imported on use, since Numba is slow to load and `Aer` does not need it.
+    def __repr__(self) -> str:
+        chosen = f", engines={list(self.engines)}" if self.engines else ""
+        return f"Exact(tolerance={self.tolerance!r}{chosen})"
 
-    def footprint(self, reservoir: Reservoir) -> Footprint:
-        from qrecall.reservoirs.engines.banded.stepper import checked_memory
+    def footprint(self, cycle: Cycle) -> Footprint:
+        return Footprint(cheapest(self.engines or built_in(), cycle)[1].memory, batches=True)
 
-        try:
-            return Footprint(checked_memory(reservoir), batches=True)
-        except TooLargeError as error:
-            if reservoir.statistics == "boson" and reservoir.levels:
-                # Only where the model has a form without a cutoff, and that fits.
-                with suppress(ValueError):
-                    checked_memory(replace(reservoir, levels=None))
-                    error.args = (f"{error}, or levels=None, which needs only moments",)
-            raise
+    def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> Stepper:
+        return cheapest(self.engines or built_in(), cycles[0])[0].start(cycles, start, threads)
 
-    def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
-        from qrecall.reservoirs.engines.banded.stepper import NativeStepper
-
-        model = reservoirs[0]
-        times = model.dt * np.arange(1, model.virtual_nodes + 1) / model.virtual_nodes
-        propagators = block_propagators(reservoirs, times)
-        details = [{"error": 0.0}] * len(reservoirs)
-        return NativeStepper(model, propagators, initial, threads, details)
-
-    def evolve_network(self, job: Job) -> Evolution:
+    def evolve_network(self, request: Request) -> Evolution:
         from qrecall.reservoirs.potts.engines.lindblad import evolve_exactly
 
-        return evolve_exactly(job, self.tolerance)
+        return evolve_exactly(request, self.tolerance)

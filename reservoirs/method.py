@@ -4,15 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from qrecall.reservoirs._support.arrays import Floats
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs._support.parallel import heed_stop
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.spaces.state import Start, State
 
 Progress = Callable[[float], object]
 """Called with the number of units of work finished since the last call."""
 
 
 def no_progress(_: float) -> None:
-    pass
+    """Reports to nobody. Every long loop calls it, so here a worker learns that it should stop."""
+    heed_stop()
 
 
 class Footprint(NamedTuple):
@@ -25,7 +27,7 @@ class Footprint(NamedTuple):
 
 
 class Stepper(Protocol):
-    """Reservoirs in motion: set up once, then fed any number of times."""
+    """Reservoirs in motion: set up once, then fed any number of times. It owns their states."""
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         """Feed `inputs[reservoir, step, site]`; fill `features[reservoir, step, :]` if given."""
@@ -33,7 +35,15 @@ class Stepper(Protocol):
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes every reservoir back to where it is now."""
 
-    def state(self, index: int) -> State: ...
+    def forgetting(self, inputs: Floats, enough: float) -> Floats:
+        """How far apart the vacuum and one particle on every site would be after these inputs.
+
+        It is the Frobenius distance of the reduced states, and need not be followed below `enough`.
+        The stepper's own reservoirs stay where they are.
+        """
+
+    def state(self, index: int) -> State:
+        """After at least one step."""
 
     def details(self, index: int) -> Mapping[str, Any]:
         """What the method chose, with "error" for one step's distance from the exact one."""
@@ -41,8 +51,8 @@ class Stepper(Protocol):
 
 @runtime_checkable
 class Method(Protocol):
-    def footprint(self, reservoir: Reservoir) -> Footprint:
-        """Raises at once if the method cannot run this reservoir on this machine."""
+    def footprint(self, cycle: Cycle) -> Footprint:
+        """Raises at once if the method cannot run this cycle on this machine."""
 
-    def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
-        """Set up reservoirs that differ in their couplings alone."""
+    def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> Stepper:
+        """Set up cycles of one `kind`."""

@@ -57,15 +57,35 @@ def _means(values: Floats) -> Floats:
     return np.full((1, values.shape[-2]), 1 / values.shape[-2]) @ values
 
 
-def fit(features: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """Weights and bias, from features [..., step, feature] and targets [..., step, target]."""
-    return _solver(features)(targets)
+def predictions(
+    features: Floats, targets: Floats, train: int, ridge: Floats | float = 0.0
+) -> Floats:
+    """For the steps after the first `train`, from features [..., step, feature] and their targets.
+
+    `ridge` is a penalty on the squared weights: one for all, or one a feature.
+    """
+    weights, bias = _solver(features[..., :train, :], ridge)(targets[..., :train, :])
+    return features[..., train:, :] @ weights + bias
 
 
-def _solver(features: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+def normalized_error(predictions: Floats, targets: Floats) -> Floats:
+    """The mean squared error over the targets' variance, over the steps of [..., step, target]."""
+    return ((predictions - targets) ** 2).mean(axis=-2) / targets.var(axis=-2)
+
+
+def _solver(
+    features: Floats, ridge: Floats | float = 0.0
+) -> Callable[[Floats], tuple[Floats, Floats]]:
     mean = _means(features)
     centred = features - mean
-    basis = whitening(centred, abs(mean).max(axis=-1))
+    rows = centred
+    if np.any(ridge):
+        # A penalty is least squares with one more row a feature, whose target is zero.
+        extra = np.sqrt(ridge) * np.eye(features.shape[-1])
+        rows = np.concatenate(
+            [centred, np.broadcast_to(extra, (*centred.shape[:-2], *extra.shape))], -2
+        )
+    basis = whitening(rows, abs(mean).max(axis=-1))
     white = centred @ basis
 
     def solve(targets: Floats) -> tuple[Floats, Floats]:

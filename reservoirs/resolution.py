@@ -9,7 +9,7 @@ import numpy as np
 
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support.arrays import Floats
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
 
 _GATHERED = 5
 """Features gather the errors of all the steps that they remember: about this many steps' worth."""
@@ -17,9 +17,9 @@ _ALWAYS_RESOLVED = 1e-3
 """A coarse circuit differs from its model everywhere, but what varies this much is still signal."""
 
 
-def rounding_of(reservoir: Reservoir) -> float:
+def rounding_of(cycle: Cycle) -> float:
     """How much its features can vary from rounding alone, which grows with a step's phases."""
-    return 4 * np.finfo(float).eps.item() * reservoir.largest_phase
+    return 4 * np.finfo(float).eps.item() * cycle.motion.largest_phase
 
 
 def resolved(

@@ -24,9 +24,11 @@ def ladders_of(reservoir):
 def hamiltonian(reservoir):
     a = ladders_of(reservoir)
     n, kerr = [x.T @ x for x in a], np.broadcast_to(reservoir.kerr, len(a))
+    V = np.asarray(reservoir.interaction)
+    pairs = V if V.ndim else V * abs(reservoir.couplings) * (1 - np.eye(len(a)))
     return (
         sum(J * a[i].T @ a[j] for (i, j), J in np.ndenumerate(reservoir.couplings))
-        + sum(V / 2 * n[i] @ n[j] for (i, j), V in np.ndenumerate(reservoir.pair_interactions) if V)
+        + sum(V / 2 * n[i] @ n[j] for (i, j), V in np.ndenumerate(pairs) if V)
         + sum(K / 2 * (m @ m - m) for K, m in zip(kerr, n, strict=True) if K)
     )
 

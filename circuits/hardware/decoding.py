@@ -48,13 +48,13 @@ def decode(plan: Plan, results: Any, mitigate: bool) -> Estimate:
 
 def _averages(plan: Plan, tallies: list[_Tally], flips: Floats) -> tuple[Floats, Floats]:
     """The features and their variances, with these readout errors undone."""
-    count = len(plan.readout.constants)
+    count = len(plan.measuring.constants)
     means = np.zeros((plan.steps, len(plan.names) // count, count))
     variances = np.zeros_like(means)
     for pub, (bits, counts) in zip(plan.pubs, tallies, strict=True):
         if pub.setting < 0:
             continue
-        setting, shots = plan.readout.settings[pub.setting], counts.sum(axis=1)[:, None]
+        setting, shots = plan.measuring.settings[pub.setting], counts.sum(axis=1)[:, None]
         scores = unbiased_scores(flips[np.take(plan.read_by, setting.qubits)]) / plan.strength
         for times, reading in zip(pub.times.T, np.split(bits, pub.times.shape[1], 1), strict=True):
             values = setting.values(reading, scores)
@@ -62,7 +62,7 @@ def _averages(plan: Plan, tallies: list[_Tally], flips: Floats) -> tuple[Floats,
             means[times, pub.node] += mean
             spread = (counts @ values**2 / shots - mean**2).clip(0)
             variances[times, pub.node] += spread / np.where(shots > 1, shots - 1, np.nan)
-    means += plan.readout.constants
+    means += plan.measuring.constants
     return means.reshape(plan.steps, -1), variances.reshape(plan.steps, -1)
 
 

@@ -29,11 +29,10 @@ from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs._support.files import PathLike, checked_folder, replacing
+from qrecall.reservoirs.live import checked_reservoir
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.potts.evolution import checked_job
+from qrecall.reservoirs.potts.evolution import checked_request
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.reservoirs.simulation import checked_inputs, checked_reservoir
-from qrecall.reservoirs.spaces.moments import space_of
 from qrecall.reservoirs.spaces.state import checked_occupations
 
 SamplerPub = tuple[QuantumCircuit, Floats, int]
@@ -93,15 +92,16 @@ class Experiment:
                 raise ValueError(
                     "a Potts network takes a cue and times=..., and no window or initial"
                 )
-            built = planner.for_network(checked_job(model, inputs, times))
+            built = planner.for_network(checked_request(model, inputs, times))
         elif times is not None:
             raise ValueError(
                 f"times is for Potts networks: a reservoir is read at every input; got {times}"
             )
         else:
-            start = checked_occupations(space_of(checked_reservoir(model)), initial)
+            cycle = checked_reservoir(model).cycle
+            start = checked_occupations(cycle.space, initial)
             built = planner.for_reservoir(
-                model, checked_inputs(inputs, model.input_sites), checked_window(window), start
+                model, cycle.replace.checked(inputs), checked_window(window), start
             )
         self._plan, vars(self)["_circuits"] = built
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrecall.circuits.measurement.settings import Readout
+from qrecall.circuits.measurement.settings import Measuring
 from qrecall.reservoirs._support.arrays import Floats, Integers
 
 ZEROS, ONES = -1, -2
-"""In place of a setting: every qubit is prepared in this value, to calibrate the readout."""
+"""In place of a setting: every qubit is prepared in this value, to calibrate the measuring."""
 
 
 class Pub(NamedTuple):
@@ -69,7 +69,7 @@ class Plan:
     """Differs between experiments, and is in the name of every classical register."""
     names: tuple[str, ...]
     steps: int
-    readout: Readout
+    measuring: Measuring
     strength: float
     """Of the measurement that the features come from."""
     read_by: Sequence[int]
@@ -88,7 +88,7 @@ class Plan:
         """Its classical bits."""
         if pub.setting < 0:
             return len(self.flips)
-        return pub.times.shape[1] * len(self.readout.settings[pub.setting].qubits)
+        return pub.times.shape[1] * len(self.measuring.settings[pub.setting].qubits)
 
     @property
     def circuit_names(self) -> list[str]:

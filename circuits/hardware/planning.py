@@ -16,8 +16,9 @@ from qrecall.circuits.hardware.plan import ONES, ZEROS, Plan, Pub, Report
 from qrecall.circuits.hardware.protocols import Trunk
 from qrecall.circuits.lowering.between import qubit_count
 from qrecall.circuits.lowering.blocks import Blocks, opening
-from qrecall.circuits.lowering.encoding import Encoding
-from qrecall.circuits.measurement.settings import Readout, readout_of
+from qrecall.circuits.lowering.code import Code
+from qrecall.circuits.lowering.inputs import input_angles
+from qrecall.circuits.measurement.settings import Measuring, measuring_of
 from qrecall.circuits.potts.gates import NetworkGates, checked_trotter
 from qrecall.circuits.potts.sequence import circuits_by_time
 from qrecall.circuits.synthesis.step import Synthesis, require_gates
@@ -27,7 +28,7 @@ from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.model.operators import projector
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.potts.evolution import Job
+from qrecall.reservoirs.potts.evolution import Request
 
 Window = int | Literal["auto"] | None
 Built = tuple[Plan, list[QuantumCircuit]]
@@ -47,42 +48,40 @@ class Planner:
     def for_reservoir(
         self, reservoir: Reservoir, inputs: Floats, window: Window, start: Integers
     ) -> Built:
-        encoding = Encoding.of(reservoir)
-        channel = reservoir.channel
-        nodes = reservoir.virtual_nodes
-        device = Device(self.backend, qubit_count(reservoir), self.qubits)
-        readout = readout_of(reservoir.statistics, encoding, reservoir.observable_set)
+        cycle = reservoir.cycle
+        code, channel, nodes = Code.of(cycle), cycle.channel, cycle.nodes
+        angles = input_angles(cycle.replace, inputs)
+        device = Device(self.backend, qubit_count(cycle), self.qubits)
+        measuring = measuring_of(cycle.statistics, code, cycle.observables)
         record = (
-            None
-            if isinstance(window, int)
-            else readout.within(encoding.qubits_of(*channel.measured))
+            None if isinstance(window, int) else measuring.within(code.qubits_of(*channel.measured))
         )
         if window == "auto":
             window = None if record else protocols.remembered_window(reservoir)
         length = min(window or len(inputs), len(inputs))
-        copies = 1 if record else len(readout.settings) * nodes
+        copies = 1 if record else len(measuring.settings) * nodes
         require_memory(
             _ANGLE_BYTES * inputs.size * (1 if record else copies * length),
             f"an experiment with {len(inputs):,} inputs",
             "pass fewer inputs or a shorter window",
         )
-        step = self.synthesis.step(reservoir)
-        blocks = Blocks.of(reservoir, step)
-        padded = length < len(inputs) and not start.any() and reservoir.hamiltonian == "hopping"
+        step = self.synthesis.step(cycle)
+        blocks = Blocks.of(cycle, step)
+        padded = length < len(inputs) and not start.any() and cycle.conserves_number
         rounds = 1 if record or padded else (length + 1) // 2
         size = rounds * blocks.step_size(nodes) + len(blocks.leave)
         # The device's instructions and delays are about three times as many.
         advice = "pass a shorter window, fewer observables or a larger tolerance"
         require_gates(3 * copies * length * size, advice)
         blocks, first = blocks.map(device.lower), device.lower(opening(step, start, blocks.qubits))
-        trunks: Iterable[Trunk] = protocols.restarts(blocks, first, inputs, nodes, length, padded)
+        trunks: Iterable[Trunk] = protocols.restarts(blocks, first, angles, nodes, length, padded)
         if record:
-            readout = readout._replace(settings=[record])
-            trunks = [protocols.running(blocks, first, inputs)]
+            measuring = measuring._replace(settings=[record])
+            trunks = [protocols.running(blocks, first, angles)]
         return self._built(
             device,
             trunks,
-            readout,
+            measuring,
             (reservoir.feature_names, len(inputs)),
             channel.strength if record else None,
             window=window and length,
@@ -90,9 +89,9 @@ class Planner:
             synthesis_error=step.details["error"],
         )
 
-    def for_network(self, job: Job) -> Built:
-        network = job.network
-        gates = NetworkGates(job, checked_trotter(self.synthesis), channels=False)
+    def for_network(self, request: Request) -> Built:
+        network = request.network
+        gates = NetworkGates(request, checked_trotter(self.synthesis), channels=False)
         device = Device(self.backend, gates.qubits, self.qubits)
         scale = network.sites * (network.levels - 1)
         overlaps: Any = tuple(
@@ -100,28 +99,28 @@ class Planner:
             for matches in np.moveaxis(network.matches, 2, 0)
         )
         names = tuple(f"m{index}" for index in range(len(overlaps)))
-        readout = readout_of("boson", gates.encoding, ObservableSet(names, overlaps))
+        measuring = measuring_of("boson", gates.code, ObservableSet(names, overlaps))
         trunks = (
             Trunk(circuit, 0, np.array([[time]]), np.empty((1, 0)))
-            for time, circuit in enumerate(circuits_by_time(gates, job.start, device.lower))
+            for time, circuit in enumerate(circuits_by_time(gates, request.start, device.lower))
         )
-        shape = names, len(job.times)
+        shape = names, len(request.times)
         return self._built(
-            device, trunks, readout, shape, None, window=None, synthesis_error=gates.formula.error
+            device, trunks, measuring, shape, None, window=None, synthesis_error=gates.formula.error
         )
 
     def _built(
         self,
         device: Device,
         trunks: Iterable[Trunk],
-        readout: Readout,
+        measuring: Measuring,
         shape: tuple[tuple[str, ...], int],
         running_strength: float | None,
         **known: Any,
     ) -> Built:
         """With `running_strength`, the trunks' own measurements are the readings."""
         count = device.num_qubits
-        endings = [device.lower(setting.circuit(count)) for setting in readout.settings]
+        endings = [device.lower(setting.circuit(count)) for setting in measuring.settings]
         circuits: list[QuantumCircuit] = []
         pubs, costs = [], []
         for trunk in trunks:
@@ -160,7 +159,7 @@ class Planner:
         plan = Plan(
             _key(pubs, [circuits[longest], *endings], shape[0], device),
             *shape,
-            readout,
+            measuring,
             strength,
             list(range(count)) if strength == 1 else [count - 1] * count,
             device.readout_errors,

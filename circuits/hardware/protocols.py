@@ -9,7 +9,6 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qrecall.circuits.lowering.blocks import Blocks
-from qrecall.circuits.lowering.encoding import input_angles
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.model.reservoir import Reservoir
@@ -69,15 +68,15 @@ def _parameters(steps: int, sites: int) -> list[list[Parameter]]:
 
 
 def restarts(
-    blocks: Blocks, opening: QuantumCircuit, inputs: Floats, nodes: int, window: int, padded: bool
+    blocks: Blocks, opening: QuantumCircuit, angles: Floats, nodes: int, window: int, padded: bool
 ) -> Iterator[Trunk]:
     """Each step from the start state, through the `window` newest inputs or all that there are.
 
-    An input of 1 leaves the vacuum as it is. So from there the first steps can be `padded` with
-    such inputs, and one circuit serves every step.
+    An angle of 0 leaves the vacuum as it is. So from there the first steps can be `padded` with
+    such angles, and one circuit serves every step.
     """
-    padding, sites = (window - 1) * padded, inputs.shape[1]
-    angles = np.pad(input_angles(inputs), ((padding, 0), (0, 0)))
+    padding, sites = (window - 1) * padded, angles.shape[1]
+    angles = np.pad(angles, ((padding, 0), (0, 0)))
     circuit = QuantumCircuit(blocks.qubits, blocks.between.num_clbits).compose(opening)
     for length, parameters in enumerate(_parameters(window, sites), 1):
         fed = angles if length == window else angles[:length]
@@ -91,13 +90,12 @@ def restarts(
         blocks.measure(circuit, 0)
 
 
-def running(blocks: Blocks, opening: QuantumCircuit, inputs: Floats) -> Trunk:
+def running(blocks: Blocks, opening: QuantumCircuit, angles: Floats) -> Trunk:
     """One circuit that measures at every step and carries on."""
-    circuit = QuantumCircuit(blocks.qubits, len(inputs) * blocks.between.num_clbits).compose(
+    circuit = QuantumCircuit(blocks.qubits, len(angles) * blocks.between.num_clbits).compose(
         opening
     )
-    for step, parameters in enumerate(_parameters(*inputs.shape)):
+    for step, parameters in enumerate(_parameters(*angles.shape)):
         blocks.feed(circuit, parameters, 1)
         blocks.measure(circuit, step)
-    angles = input_angles(inputs).reshape(1, -1)
-    return Trunk(circuit, 0, np.arange(len(inputs))[None], angles)
+    return Trunk(circuit, 0, np.arange(len(angles))[None], angles.reshape(1, -1))

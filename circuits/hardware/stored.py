@@ -11,7 +11,7 @@ from qiskit import QiskitError, QuantumCircuit, qpy
 from scipy import sparse
 
 from qrecall.circuits.hardware.plan import Plan, Pub, Report
-from qrecall.circuits.measurement.settings import Readout, Setting
+from qrecall.circuits.measurement.settings import Measuring, Setting
 from qrecall.reservoirs._support.files import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 
 def write_plan(plan: Plan, path: Path) -> None:
     settings = []
-    for qubits, bases, supports, weights in plan.readout.settings:
+    for qubits, bases, supports, weights in plan.measuring.settings:
         entries = weights.tocoo()
         settings.append(
             {
@@ -30,8 +30,8 @@ def write_plan(plan: Plan, path: Path) -> None:
             }
         )
     stored = {
-        **vars(plan),
-        "readout": {"constants": plan.readout.constants, "settings": settings},
+        **{name: value for name, value in vars(plan).items() if name != "measuring"},
+        "readout": {"constants": plan.measuring.constants, "settings": settings},
         "pubs": [pub._asdict() for pub in plan.pubs],
         "report": plan.report._asdict(),
     }
@@ -69,7 +69,7 @@ def _plan(stored: dict[str, Any]) -> Plan:
     return Plan(
         **{name: stored[name] for name in ("key", "steps", "strength", "read_by", "shots", "jobs")},
         names=tuple(stored["names"]),
-        readout=Readout(constants, settings),
+        measuring=Measuring(constants, settings),
         flips=np.array(stored["flips"]),
         pubs=list(map(_pub, stored["pubs"])),
         report=Report(**stored["report"]),

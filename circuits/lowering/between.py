@@ -5,24 +5,24 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.multiplexing import multiplexed_ry
 from qrecall.circuits.lowering.terms import hop
 from qrecall.reservoirs._support.arrays import Floats
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
 
 
-def qubit_count(reservoir: Reservoir) -> int:
+def qubit_count(cycle: Cycle) -> int:
     """The sites' qubits and the ancillas: a whole site for loss or dephasing, or one qubit."""
-    encoding, channel = Encoding.of(reservoir), reservoir.channel
+    code, channel = Code.of(cycle), cycle.channel
     dissipates = channel.survival < 1 or channel.dephasing > 0
-    return encoding.qubits + (encoding.width if dissipates else channel.strength < 1)
+    return code.qubits + (code.width if dissipates else channel.strength < 1)
 
 
-def between_steps(reservoir: Reservoir) -> QuantumCircuit:
-    channel, encoding = reservoir.channel, Encoding.of(reservoir)
-    measured, spare = encoding.qubits_of(*channel.measured), encoding.qubits_of(reservoir.sites)
-    circuit = QuantumCircuit(qubit_count(reservoir), len(measured))
+def between_steps(cycle: Cycle) -> QuantumCircuit:
+    channel, code = cycle.channel, Code.of(cycle)
+    measured, spare = code.qubits_of(*channel.measured), code.qubits_of(cycle.sites)
+    circuit = QuantumCircuit(qubit_count(cycle), len(measured))
     for bit, qubit in enumerate(measured):
         if channel.strength == 1:
             circuit.measure(qubit, bit)
@@ -32,20 +32,18 @@ def between_steps(reservoir: Reservoir) -> QuantumCircuit:
         circuit.cx(qubit, spare[0])
         circuit.measure(spare[0], bit)
         circuit.reset(spare[0])
-    for site in range(reservoir.sites):
-        own = encoding.qubits_of(site)
+    for site in range(cycle.sites):
+        own = code.qubits_of(site)
         if channel.survival < 1:
             # A beam splitter with an empty site.
-            splitter = hop(encoding.levels, math.acos(math.sqrt(channel.survival)))
+            splitter = hop(code.levels, math.acos(math.sqrt(channel.survival)))
             circuit.compose(splitter, own + spare, inplace=True)
-            for earlier in range(site if reservoir.statistics == "fermion" else 0):
+            for earlier in range(site if cycle.statistics == "fermion" else 0):
                 circuit.cz(earlier, spare[0])
             circuit.reset(spare)
         if channel.dephasing:
             # The spare site takes a state for each level, whose overlaps are what coherences keep.
-            values, vectors = np.linalg.eigh(
-                channel.dephasing_factors(np.arange(2**encoding.width))
-            )
+            values, vectors = np.linalg.eigh(channel.dephasing_factors(np.arange(2**code.width)))
             _prepare(circuit, vectors * np.sqrt(values.clip(0)), own, spare)
             circuit.reset(spare)
     return circuit

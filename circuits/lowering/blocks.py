@@ -10,9 +10,10 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 
 from qrecall.circuits.lowering.between import between_steps, qubit_count
+from qrecall.circuits.lowering.inputs import replacement
 from qrecall.circuits.synthesis.step import Step
 from qrecall.reservoirs._support.arrays import Integers
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,12 @@ class Blocks:
     leave: QuantumCircuit
 
     @classmethod
-    def of(cls, reservoir: Reservoir, step: Step) -> Blocks:
-        qubits = qubit_count(reservoir)
-        inject = QuantumCircuit(qubits)
-        for site in range(reservoir.input_sites):
-            step.encoding.inject(inject, site, Parameter(f"input_{site}"), reservoir.excitation)
+    def of(cls, cycle: Cycle, step: Step) -> Blocks:
+        """Stage by stage. The synthesis has already lowered the motion."""
+        qubits = qubit_count(cycle)
+        inject = replacement(cycle.replace, step.code, qubits)
         evolve, leave = (step.joined(pieces, qubits) for pieces in (step.pieces, step.frame))
-        return cls(inject, evolve, step.repetitions, between_steps(reservoir), leave)
+        return cls(inject, evolve, step.repetitions, between_steps(cycle), leave)
 
     def map(self, change: Callable[[QuantumCircuit], QuantumCircuit]) -> Blocks:
         names = "inject", "evolve", "between", "leave"
@@ -97,7 +97,7 @@ def opening(step: Step, occupations: Integers, qubits: int) -> QuantumCircuit:
     if step.prepare:
         return step.joined(step.prepare(occupations), qubits)
     circuit = QuantumCircuit(qubits)
-    step.encoding.load(circuit, occupations)
+    step.code.load(circuit, occupations)
     if occupations.any():
         circuit.compose(step.joined(step.frame, qubits).inverse(), inplace=True)
     return circuit

@@ -2,40 +2,47 @@
 
 import cmath
 import math
+from functools import singledispatch
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.code_words import evolve_blocks, rotate_states
-from qrecall.circuits.lowering.encoding import Encoding
 from qrecall.circuits.lowering.multiplexing import diagonal_phases
 from qrecall.circuits.synthesis.step import Piece
 from qrecall.reservoirs._support.arrays import Floats, propagator
-from qrecall.reservoirs.model.hamiltonian import Term, pair_hamiltonian, site_energies
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.dynamics.hamiltonian import Term
+from qrecall.reservoirs.model.dynamics.hopping import Bond, OnSite, pair_hamiltonian
+from qrecall.reservoirs.model.dynamics.paulis import PauliString
+
+_SIGN = QuantumCircuit(2)
+_SIGN.cz(0, 1)
 
 
-def term_pieces(reservoir: Reservoir, term: Term, time: float) -> list[Piece]:
+@singledispatch
+def term_pieces(term: Term, levels: int, time: float) -> list[Piece]:
     """exp(−i · term · time), in gates that leave unused code words empty."""
-    if len(term) == 1:
-        string = reservoir.paulis[term[0]]
-        return [Piece(_pauli_rotation(string.letters, string.weight.real * time), string.sites)]
-    site = Encoding(1, Encoding.of(reservoir).levels)
-    if not term:
-        energies = site_energies(reservoir, np.arange(2**site.width)[:, None]).T
-        return [
-            Piece(_site_phases(site, -time * row), (k,))
-            for k, row in enumerate(energies)
-            if row.any()
-        ]
-    strength, interaction = reservoir.couplings.item(term), reservoir.pair_interactions.item(term)
-    bond = Piece(hop(site.levels, strength * time, interaction * time), term)
-    if reservoir.statistics != "fermion":
-        return [bond]
+    raise TypeError(f"there are no gates for a {type(term).__name__}")
+
+
+@term_pieces.register
+def _(term: PauliString, levels: int, time: float) -> list[Piece]:
+    return [Piece(_pauli_rotation(term.letters, term.weight.real * time), term.sites)]
+
+
+@term_pieces.register
+def _(term: OnSite, levels: int, time: float) -> list[Piece]:
+    site = Code(1, levels)
+    energies = enumerate(term.energies(np.arange(2**site.width)[:, None]).T)
+    return [Piece(_site_phases(site, -time * row), (k,)) for k, row in energies if row.any()]
+
+
+@term_pieces.register
+def _(term: Bond, levels: int, time: float) -> list[Piece]:
+    bond = Piece(hop(levels, term.coupling * time, term.interaction * time), term.sites)
     # The Jordan-Wigner string: each occupied site in between flips the hop's sign.
-    sign = QuantumCircuit(2)
-    sign.cz(0, 1)
-    signs = [Piece(sign, (between, term[1])) for between in range(term[0] + 1, term[1])]
+    signs = [Piece(_SIGN, (between, term.sites[1])) for between in term.string]
     return [*signs, bond, *signs]
 
 
@@ -53,7 +60,7 @@ def _pauli_rotation(letters: str, angle: float) -> QuantumCircuit:
     return circuit.compose(to_parity.inverse())
 
 
-def _site_phases(site: Encoding, phases: Floats) -> QuantumCircuit:
+def _site_phases(site: Code, phases: Floats) -> QuantumCircuit:
     if np.allclose(phases, phases[1] * np.arange(len(phases)), rtol=1e-15, atol=0):
         return level_phase(site, phases[1])
     circuit = QuantumCircuit(site.width)
@@ -69,22 +76,22 @@ def hop(levels: int, strength: complex, interaction: float = 0.0) -> QuantumCirc
             diagonal_phases(circuit, np.array([0, 0, 0, -interaction]), range(2))
         return circuit
     if not interaction:
-        return boson_hop(Encoding(2, levels), strength)
+        return boson_hop(Code(2, levels), strength)
     real = pair_hamiltonian(levels, abs(strength), interaction)
-    return evolve_pair(Encoding(2, levels), real, cmath.phase(strength))
+    return evolve_pair(Code(2, levels), real, cmath.phase(strength))
 
 
-def evolve_pair(pair: Encoding, hamiltonian: Floats, phase: float) -> QuantumCircuit:
+def evolve_pair(pair: Code, hamiltonian: Floats, phase: float) -> QuantumCircuit:
     """exp(−iH) for a real H that keeps the particle number, with this phase on its hop."""
     circuit = QuantumCircuit(pair.qubits).compose(level_phase(pair, -phase))
     circuit.compose(evolve_blocks(pair, hamiltonian, pair_blocks(pair.levels), 1), inplace=True)
     return circuit.compose(level_phase(pair, phase))
 
 
-def level_phase(encoding: Encoding, angle: float) -> QuantumCircuit:
+def level_phase(code: Code, angle: float) -> QuantumCircuit:
     """exp(i · angle · n) on one site."""
-    circuit = QuantumCircuit(encoding.width)
-    for bit in range(encoding.width):
+    circuit = QuantumCircuit(code.width)
+    for bit in range(code.width):
         circuit.p(angle * 2**bit, bit)
     return circuit
 
@@ -109,7 +116,7 @@ def two_level_hop(strength: complex, swap: bool = False) -> QuantumCircuit:
     return circuit
 
 
-def boson_hop(pair: Encoding, strength: complex) -> QuantumCircuit:
+def boson_hop(pair: Code, strength: complex) -> QuantumCircuit:
     """A real beam splitter between two phases, as rotations of neighbouring code words."""
     angle, phase = cmath.polar(-1j * strength)
     levels, circuit = pair.levels, QuantumCircuit(pair.qubits)

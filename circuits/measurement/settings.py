@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.model.operators import Operator, Word
@@ -52,7 +52,7 @@ class Setting(NamedTuple):
         return circuit
 
 
-class Readout(NamedTuple):
+class Measuring(NamedTuple):
     """A feature is its constant plus the mean of each setting's values."""
 
     constants: Floats
@@ -92,32 +92,29 @@ def _site_paulis(statistics: str, levels: int, word: Word) -> SparsePauliOp:
     return _decompose(matrix)
 
 
-def _word_paulis(statistics: str, encoding: Encoding, word: Word) -> SparsePauliOp:
-    product = SparsePauliOp("I" * encoding.qubits)
+def _word_paulis(statistics: str, code: Code, word: Word) -> SparsePauliOp:
+    product = SparsePauliOp("I" * code.qubits)
     # Only fermions on different sites fail to commute.
     ordered = word if statistics == "fermion" else sorted(word, key=lambda factor: factor.site)
     for site, factors in groupby(ordered, lambda factor: factor.site):
         local = tuple(factor._replace(site=0) for factor in factors)
-        product = product.dot(
-            _site_paulis(statistics, 2**encoding.width, local), encoding.qubits_of(site)
-        )
+        product = product.dot(_site_paulis(statistics, 2**code.width, local), code.qubits_of(site))
         if statistics == "fermion" and sum(factor.kind != "project" for factor in local) % 2:
-            product = product.dot(SparsePauliOp("I" * (encoding.qubits - site) + "Z" * site))
+            product = product.dot(SparsePauliOp("I" * (code.qubits - site) + "Z" * site))
     return product
 
 
-def _paulis(statistics: str, encoding: Encoding, operator: Operator | Array) -> SparsePauliOp:
+def _paulis(statistics: str, code: Code, operator: Operator | Array) -> SparsePauliOp:
     if not isinstance(operator, Operator):
         return _decompose(operator)
-    words = (_word_paulis(statistics, encoding, word) * weight for word, weight in operator.terms)
-    return reduce(SparsePauliOp.__add__, words, 0 * SparsePauliOp("I" * encoding.qubits))
+    words = (_word_paulis(statistics, code, word) * weight for word, weight in operator.terms)
+    return reduce(SparsePauliOp.__add__, words, 0 * SparsePauliOp("I" * code.qubits))
 
 
 @lru_cache(maxsize=8)
-def readout_of(statistics: str, encoding: Encoding, observables: ObservableSet) -> Readout:
+def measuring_of(statistics: str, code: Code, observables: ObservableSet) -> Measuring:
     parts = [
-        _paulis(statistics, encoding, operator)
-        for operator in encoding.on_qubits(observables).operators
+        _paulis(statistics, code, operator) for operator in code.on_qubits(observables).operators
     ]
     letters = np.concatenate([part.paulis.z + np.uint8(2) * part.paulis.x for part in parts])
     strings, term = np.unique(letters, axis=0, return_inverse=True)
@@ -138,7 +135,7 @@ def readout_of(statistics: str, encoding: Encoding, observables: ObservableSet) 
         supports = strings[members][:, qubits] > 0
         names = "".join(_LETTERS[bases[qubits]])
         settings.append(Setting(tuple(qubits.tolist()), names, supports, weights[members]))
-    return Readout(constants, settings)
+    return Measuring(constants, settings)
 
 
 def _groups(strings: Array, needed: Array) -> list[tuple[Array, list[int]]]:

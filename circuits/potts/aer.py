@@ -12,42 +12,42 @@ from qrecall.circuits.simulators.simulator import Recording
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.potts.basis import product
 from qrecall.reservoirs.potts.engines.sampling import Observer
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.evolution import Evolution, Request
 
 _CHUNK_WORK = 2**24
 """Gates times entries of the density matrix in one run of Aer, counting at least 1,024 entries."""
 
 
-def evolve_on_aer(job: Job, method: CircuitMethod, fuse: bool) -> Evolution:
+def evolve_on_aer(request: Request, method: CircuitMethod, fuse: bool) -> Evolution:
     channels = fuse and not method.is_noisy
-    gates = NetworkGates(job, checked_trotter(method.synthesis), channels)
+    gates = NetworkGates(request, checked_trotter(method.synthesis), channels)
     noise = method.noise(gates.qubits)
     repeated = cache(lambda stretch: list((noise or QuantumCircuit.copy)(gates.once(stretch)).data))
-    encoding = gates.encoding
-    rho, diagonals = encoding.encode(product(job.start)), []
+    code = gates.code
+    rho, diagonals = code.encode(product(request.start)), []
     total = sum(stretch.repetitions for stretch in gates.stretches)
     for stretch in gates.stretches:
         once = repeated(stretch)
         chunk = max(1, _CHUNK_WORK // (max(1024, 4**gates.qubits) * max(1, len(once))))
         for start in range(0, stretch.repetitions, chunk):
             count = min(chunk, stretch.repetitions - start)
-            recording = Recording(gates.qubits, rho, fuse and method.is_noisy)
+            recording = Recording(gates.qubits, rho, fuse and method.is_noisy, request.threads)
             recording.extend([*gates.opening().data, *once * count])
-            recording.save(encoding.qubits if channels else gates.qubits)
-            (rho,) = recording.run(job.threads)
-            job.progress(count / total)
-        diagonals.append(without_ancillas(rho, encoding.qubits).diagonal().real.copy())
-    energies = np.zeros(2**encoding.qubits)
-    energies[encoding.code_words] = gates.splitting.energy
-    leakage = abs(np.delete(diagonals, encoding.code_words, axis=1)).sum(axis=1).max()
+            recording.save(code.qubits if channels else gates.qubits)
+            (rho,) = recording.run()
+            request.progress(count / total)
+        diagonals.append(without_ancillas(rho, code.qubits).diagonal().real.copy())
+    energies = np.zeros(2**code.qubits)
+    energies[code.code_words] = gates.splitting.energy
+    leakage = abs(np.delete(diagonals, code.code_words, axis=1)).sum(axis=1).max()
     chances = np.array(diagonals)
-    if job.shots and noise:
-        chances = _as_read(chances, noise.details["readout_errors"][: encoding.qubits])
-    populations, energy, errors = Observer(job, energies, 2**encoding.width)(chances)
-    return job.result(
+    if request.shots and noise:
+        chances = _as_read(chances, noise.details["readout_errors"][: code.qubits])
+    populations, energy, errors = Observer(request, energies, 2**code.width)(chances)
+    return request.result(
         populations,
         energy,
-        encoding.decode(without_ancillas(rho, encoding.qubits)),
+        code.decode(without_ancillas(rho, code.qubits)),
         errors,
         **gates.formula._asdict(),
         **(noise.details if noise else {}),

@@ -12,16 +12,15 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import DiagonalGate, StatePreparation, UnitaryGate
 from qiskit.quantum_info import Kraus, Operator
 
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.code_words import evolve_blocks
-from qrecall.circuits.lowering.encoding import Encoding
 from qrecall.circuits.lowering.multiplexing import multiplexed_ry
 from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.quotas import TooLargeError
-from qrecall.reservoirs.model.hamiltonian import Term
 from qrecall.reservoirs.potts.basis import larger_methods, require_finite
-from qrecall.reservoirs.potts.evolution import Job
-from qrecall.reservoirs.potts.splitting import Splitting, Stretch
+from qrecall.reservoirs.potts.evolution import Request
+from qrecall.reservoirs.potts.splitting import Splitting, Stretch, Term
 
 NETWORK_TOLERANCE = 0.01
 MOST_SITE_QUBITS = 10
@@ -41,21 +40,21 @@ def checked_trotter(synthesis: Any) -> Trotter:
 class NetworkGates:
     """The circuits of one run, for the formula that its tolerance or steps call for."""
 
-    def __init__(self, job: Job, trotter: Trotter, channels: bool) -> None:
-        network = job.network
+    def __init__(self, request: Request, trotter: Trotter, channels: bool) -> None:
+        network = request.network
         require_finite(network, "a circuit")
-        self.encoding = encoding = Encoding(network.sites, network.levels)
-        if encoding.qubits > MOST_SITE_QUBITS:
+        self.code = code = Code(network.sites, network.levels)
+        if code.qubits > MOST_SITE_QUBITS:
             raise TooLargeError(
-                f"a circuit takes at most {MOST_SITE_QUBITS // encoding.width} sites of "
+                f"a circuit takes at most {MOST_SITE_QUBITS // code.width} sites of "
                 f"{network.levels} levels; got {network.sites}: {larger_methods(network)}"
             )
         self.splitting, self._channels = Splitting(network), channels
         tolerance = trotter.tolerance or NETWORK_TOLERANCE
-        self.formula = self.splitting.choose(job, trotter.order, trotter.steps, tolerance)
-        self.stretches = list(self.splitting.stretches(job.times, *self.formula[:2]))
-        self.qubits = encoding.qubits + (1 if channels else 2)
-        self._flag = encoding.qubits
+        self.formula = self.splitting.choose(request, trotter.order, trotter.steps, tolerance)
+        self.stretches = list(self.splitting.stretches(request.times, *self.formula[:2]))
+        self.qubits = code.qubits + (1 if channels else 2)
+        self._flag = code.qubits
         self._factor = cache(self._build_factor)
 
     def once(self, stretch: Stretch) -> QuantumCircuit:
@@ -74,14 +73,14 @@ class NetworkGates:
 
     def cue(self, start: Complexes) -> QuantumCircuit:
         """Prepare one density matrix a site from |0⟩, in gates and resets."""
-        encoding, circuit = self.encoding, QuantumCircuit(self.qubits)
+        code, circuit = self.code, QuantumCircuit(self.qubits)
         for site, state in enumerate(start):
-            qubits, padding = encoding.qubits_of(site), (0, 2**encoding.width - encoding.levels)
+            qubits, padding = code.qubits_of(site), (0, 2**code.width - code.levels)
             diagonal = not np.triu(state, 1).any()
             chances, vectors = (state.diagonal().real, None) if diagonal else np.linalg.eigh(state)
             pure = chances.max() > 1 - 1e-12
             if pure and vectors is None:
-                for qubit in encoding.ones(site, int(chances.argmax())):
+                for qubit in code.ones(site, int(chances.argmax())):
                     circuit.x(qubit)
                 continue
             amplitudes = (
@@ -93,7 +92,7 @@ class NetworkGates:
                     circuit.cx(qubit, self._flag)
                     circuit.reset(self._flag)
                 if vectors is not None:
-                    basis = np.eye(2**encoding.width, dtype=complex)
+                    basis = np.eye(2**code.width, dtype=complex)
                     basis[: len(vectors), : len(vectors)] = vectors
                     circuit.append(UnitaryGate(basis), qubits)
         plain = ["x", "u", "cx", "reset"]
@@ -102,15 +101,15 @@ class NetworkGates:
     def _build_factor(self, term: Term, time: float) -> QuantumCircuit:
         circuit = QuantumCircuit(self.qubits)
         if not term:
-            one, q = self.splitting.network.site_hamiltonian, self.encoding.levels
-            drive = evolve_blocks(Encoding(1, q), one, [range(q)], time)
+            one, q = self.splitting.network.site_hamiltonian, self.code.levels
+            drive = evolve_blocks(Code(1, q), one, [range(q)], time)
             gate = UnitaryGate(Operator(drive)) if self._channels else drive
-            for site in range(self.encoding.sites):
-                circuit.compose(gate, self.encoding.qubits_of(site), inplace=True)
+            for site in range(self.code.sites):
+                circuit.compose(gate, self.code.qubits_of(site), inplace=True)
             return circuit
         site, level = term
-        angles = np.zeros(2**self.encoding.qubits)
-        angles[self.encoding.code_words] = self.splitting.jump_angles(site, level, time)
+        angles = np.zeros(2**self.code.qubits)
+        angles[self.code.code_words] = self.splitting.jump_angles(site, level, time)
         (self._jump_by_channels if self._channels else self._jump_by_gates)(
             circuit, angles, site, level
         )
@@ -120,13 +119,13 @@ class NetworkGates:
         self, circuit: QuantumCircuit, angles: Floats, site: int, level: int
     ) -> None:
         flag, drain = self._flag, self._flag + 1
-        multiplexed_ry(circuit, 2 * angles, range(self.encoding.qubits), flag)
-        for qubit in self.encoding.qubits_of(site):
+        multiplexed_ry(circuit, 2 * angles, range(self.code.qubits), flag)
+        for qubit in self.code.qubits_of(site):
             # Where the flag is 1, the qubit's value moves to the drain and is discarded.
             circuit.ccx(flag, qubit, drain)
             circuit.cx(drain, qubit)
             circuit.reset(drain)
-        for qubit in self.encoding.ones(site, level):
+        for qubit in self.code.ones(site, level):
             circuit.cx(flag, qubit)
         circuit.reset(flag)
 
@@ -136,7 +135,7 @@ class NetworkGates:
         """One two-qubit channel for each of the site's qubits: Aer is slow on larger ones."""
         phases = np.exp(1j * np.concatenate([-angles, angles]))
         circuit.append(DiagonalGate(phases.tolist()), circuit.qubits)
-        basis, qubits = np.eye(2), self.encoding.qubits_of(site)
+        basis, qubits = np.eye(2), self.code.qubits_of(site)
         for bit, qubit in enumerate(qubits):
             read = _FROM_Y.conj().T if bit == 0 else basis
             left = [_FROM_Y[:, 0]] * 2 if bit == len(qubits) - 1 else basis

@@ -1,14 +1,15 @@
 """The method that takes a step's channel from the circuit once, and iterates it natively."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
 
 from qrecall.circuits.lowering.between import qubit_count
-from qrecall.circuits.lowering.encoding import Encoding, input_angles
+from qrecall.circuits.lowering.code import Code
+from qrecall.circuits.lowering.inputs import angles_of, require_rotation
 from qrecall.circuits.simulators.fusion import piece_matrices, reunitarized
 from qrecall.circuits.simulators.method import (
     CircuitMethod,
@@ -27,14 +28,17 @@ from qrecall.reservoirs._support.arrays import (
     without_fastest,
 )
 from qrecall.reservoirs._support.quotas import TooLargeError, memory_limit
-from qrecall.reservoirs.engines.banded.injection import FROM_SAMPLES, SAMPLED_INPUTS
-from qrecall.reservoirs.engines.banded.stepper import NativeStepper, checked_memory
+from qrecall.reservoirs.engines.banded.engine import checked_memory
+from qrecall.reservoirs.engines.dense import Dense
+from qrecall.reservoirs.engines.products import FROM_PROBES, PROBES
 from qrecall.reservoirs.engines.transfer import Transfer, TransferStepper
+from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.formulas.block_product import LocalGate, block_product
 from qrecall.reservoirs.method import Footprint, Stepper
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.fock import FockSpace, shared
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.model.dynamics.gates import Gates
+from qrecall.reservoirs.spaces.basis import NOTHING, Basis
+from qrecall.reservoirs.spaces.state import Start, State
 
 MOST_NOISY_QUBITS = 5
 
@@ -46,51 +50,57 @@ class Compiled(CircuitMethod):
     It takes the same synthesis, backend, noise_model and qubits. Without noise it works on the code
     words alone and reaches the sizes that `Exact` does. With noise it takes up to five qubits.
 
-    >>> from qrecall import simulate
+    >>> from qrecall import Reservoir, simulate
     >>> bosons = Reservoir.random("boson", sites=4, levels=5, seed=1)  # 12 qubits
     >>> simulate(bosons, [0.1, 0.7], Compiled()).error < 1e-4
     True
     """
 
-    def footprint(self, reservoir: Reservoir) -> Footprint:
-        memory = self.memory(reservoir)
-        self.noise(qubit_count(reservoir))
+    def footprint(self, cycle: Cycle) -> Footprint:
+        memory = self.memory(cycle)
+        self.noise(qubit_count(cycle))
         return Footprint(memory, batches=False)
 
-    def memory(self, reservoir: Reservoir) -> int:
-        qubits = qubit_count(reservoir)
+    def memory(self, cycle: Cycle) -> int:
+        qubits = qubit_count(cycle)
+        if not self.is_noisy and cycle.replace.is_rotation:
+            return checked_memory(cycle, "Compiled", copies=2)
         if not self.is_noisy:
-            return checked_memory(reservoir, "Compiled", copies=2)
+            return Dense().cost(cycle).memory
+        require_rotation(cycle.replace)
         if qubits > MOST_NOISY_QUBITS:
-            advice = "Aer" if aer_memory(reservoir) <= memory_limit() else "fewer sites or levels"
+            advice = "Aer" if aer_memory(cycle) <= memory_limit() else "fewer sites or levels"
             raise TooLargeError(
                 f"Compiled takes at most {MOST_NOISY_QUBITS} noisy qubits, since their channel has "
                 f"16**qubits entries; got {qubits}: use {advice}"
             )
         return 200 * 16**qubits
 
-    def start(self, reservoirs: Sequence[Reservoir], initial: State, threads: int) -> Stepper:
+    def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> Stepper:
         if self.is_noisy:
-            circuits = (Simulated(self, reservoir, initial.space) for reservoir in reservoirs)
-            return TransferStepper([_transfer(circuit, initial, threads) for circuit in circuits])
-        model, steps = reservoirs[0], [self.synthesis.step(reservoir) for reservoir in reservoirs]
-        conserved = all(step.conserving for step in steps)
-        space = shared(replace(initial.space, conserved=conserved))
-        blocks = zip(*(_unitary_blocks(step, space) for step in steps), strict=True)
-        powers = range(1, model.virtual_nodes + 1)
-        propagators = [
-            np.stack([np.linalg.matrix_power(np.array(block), power) for power in powers], axis=1)
-            for block in blocks
-        ]
-        return NativeStepper(model, propagators, initial, threads, [step.details for step in steps])
+            transfers = [_transfer(Simulated(self, cycle), threads) for cycle in cycles]
+            return TransferStepper(cycles[0], transfers, start)
+        return native(cycles, [self.synthesis.step(cycle) for cycle in cycles], start, threads)
 
 
-def _unitary_blocks(step: Step, space: FockSpace) -> list[Complexes]:
+def native(cycles: Sequence[Cycle], steps: Sequence[Step], start: Start, threads: int) -> Stepper:
+    """The cycles with these gates in place of their motion, in the native engines."""
+    kinds = {step.conserves for step in steps}
+    conserves = kinds.pop() if len(kinds) == 1 else NOTHING
+    gates = (
+        Gates(cycles[0].sites, step, partial(_unitary_blocks, step), conserves, step.details)
+        for step in steps
+    )
+    changed = [cycle.swapped(cycle.motion, own) for cycle, own in zip(cycles, gates, strict=True)]
+    return Exact().start(changed, start, threads)
+
+
+def _unitary_blocks(step: Step, space: Basis) -> list[Complexes]:
     """The gates between two nodes, multiplied out on the code words, in the sites' basis."""
 
     def multiplied(pieces: Sequence[Piece], power: int) -> list[Complexes]:
         gates = [
-            LocalGate(Encoding(len(sites), space.levels).decode(matrix), sites)
+            LocalGate(Code(len(sites), space.levels).decode(matrix), sites)
             for (_, sites), matrix in zip(pieces, piece_matrices(pieces), strict=True)
         ]
         return [block_product(space, states, gates, power) for states in space.blocks]
@@ -102,9 +112,9 @@ def _unitary_blocks(step: Step, space: FockSpace) -> list[Complexes]:
     return list(map(reunitarized, blocks))
 
 
-def _transfer(circuit: Simulated, initial: State, threads: int) -> Transfer:
-    blocks, encoding = circuit.blocks, circuit.encoding
-    size, site = 2**blocks.qubits, 2 ** (encoding.width * circuit.reservoir.input_sites)
+def _transfer(circuit: Simulated, threads: int) -> Transfer:
+    blocks, code = circuit.blocks, circuit.code
+    size, site = 2**blocks.qubits, 2 ** (code.width * circuit.cycle.replace.sites)
     rest = size // site
 
     def applied(channel: Complexes, matrices: Complexes) -> Complexes:
@@ -118,18 +128,18 @@ def _transfer(circuit: Simulated, initial: State, threads: int) -> Transfer:
         sigma = to_hermitian(entries.reshape(*entries.shape[:-1], rest, rest))
         return np.kron(sigma, np.diag(np.eye(site)[0]))
 
-    inputs = circuit.reservoir.input_sites
+    inputs = circuit.cycle.replace.sites
     # The first site's input changes fastest, as its weight does.
-    samples = input_angles(np.array(list(product(SAMPLED_INPUTS, repeat=inputs)))[:, ::-1])
+    samples = np.array(list(product(angles_of(*PROBES.T), repeat=inputs)))[:, ::-1]
     sampled = [superoperator(blocks.inject.assign_parameters(row), threads) for row in samples]
-    injections = np.tensordot(reduce(np.kron, [FROM_SAMPLES] * inputs), sampled, 1)
+    injections = np.tensordot(reduce(np.kron, [FROM_PROBES] * inputs), sampled, 1)
     evolve = np.linalg.matrix_power(superoperator(blocks.evolve, threads), blocks.repetitions)
     between, leave = (superoperator(part, threads) for part in (blocks.between, blocks.leave))
     states = np.array([applied(channel, embedded(np.eye(rest**2))) for channel in injections])
     features = []
-    for _ in range(circuit.reservoir.virtual_nodes):
+    for _ in range(circuit.cycle.nodes):
         states = applied(evolve, states)
-        seen = without_ancillas(applied(leave, states), encoding.qubits).reshape(
+        seen = without_ancillas(applied(leave, states), code.qubits).reshape(
             len(states) * rest**2, -1
         )
         features.append((circuit.observables @ seen.T).real.T.reshape(len(states), rest**2, -1))
@@ -138,8 +148,9 @@ def _transfer(circuit: Simulated, initial: State, threads: int) -> Transfer:
     def end_state(entries: Floats, weights: Floats) -> State:
         return circuit.state(np.tensordot(np.outer(weights, entries), states, 2))
 
-    start = circuit.starting_matrix(initial)
+    def carried_from(start: Start) -> Floats:
+        matrix = circuit.starting_matrix(start)
+        return carried(np.pad(matrix, (0, size - len(matrix))))
+
     matrices = np.concatenate([carried(states), *features], axis=2)
-    return Transfer(
-        matrices, carried(np.pad(start, (0, size - len(start)))), end_state, circuit.details
-    )
+    return Transfer(matrices, carried_from, end_state, circuit.details)

@@ -37,9 +37,9 @@ def reunitarized(matrix: Array) -> Array:
 
 def fused_circuit(step: Step) -> QuantumCircuit:
     """One unitary for the whole evolution, or one for each piece where that costs Aer less."""
-    count = step.encoding.qubits
+    count = step.code.qubits
     matrices = piece_matrices(step.pieces)
-    targets = [step.encoding.qubits_of(*piece.sites) for piece in step.pieces]
+    targets = [step.code.qubits_of(*piece.sites) for piece in step.pieces]
     if step.repetitions * sum(len(matrix) + _PASS_COST for matrix in matrices) < 2**count:
         circuit = QuantumCircuit(count)
         for matrix, qubits in step.repetitions * list(zip(matrices, targets, strict=True)):

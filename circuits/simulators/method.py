@@ -20,17 +20,17 @@ from qrecall.circuits.synthesis.step import Synthesis, checked_synthesis
 from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Complexes, dagger
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.fock import FockSpace, observable_table, shared
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.spaces.basis import shared
+from qrecall.reservoirs.spaces.state import Start, State, state_at
 
 CHUNK_BYTES = 2**24
 """Of the circuit that Aer gets at a time."""
 
 
-def aer_memory(reservoir: Reservoir) -> int:
+def aer_memory(cycle: Cycle) -> int:
     # Python and Aer each hold the start, the running state, and every unitary and saved state.
-    return 16 * 4 ** qubit_count(reservoir) * (6 + 4 * reservoir.virtual_nodes) + 8 * CHUNK_BYTES
+    return 16 * 4 ** qubit_count(cycle) * (6 + 4 * cycle.nodes) + 8 * CHUNK_BYTES
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,10 +84,10 @@ class CircuitMethod:
 class Simulated:
     """A reservoir's blocks with their noise, and the way between its states and the qubits'."""
 
-    def __init__(self, method: CircuitMethod, reservoir: Reservoir, space: FockSpace) -> None:
-        self.reservoir, self._space = reservoir, space
-        self.step, noise = method.synthesis.step(reservoir), method.noise(qubit_count(reservoir))
-        self.encoding, self.blocks = self.step.encoding, Blocks.of(reservoir, self.step)
+    def __init__(self, method: CircuitMethod, cycle: Cycle) -> None:
+        self.cycle, self._space = cycle, cycle.space
+        self.step, noise = method.synthesis.step(cycle), method.noise(qubit_count(cycle))
+        self.code, self.blocks = self.step.code, Blocks.of(cycle, self.step)
         self.details: dict[str, Any] = {**self.step.details, **(noise.details if noise else {})}
         self.blocks = (self.blocks.map(noise) if noise else self.blocks).map(_unread)
         self._frame = unitary_of(self.step.joined(self.step.frame)) if self.step.frame else None
@@ -95,9 +95,9 @@ class Simulated:
     @cached_property
     def observables(self) -> sparse.csr_array:
         """Takes a flattened state of the sites' qubits to the features."""
-        space = shared(replace(self._space, levels=2**self.encoding.width))
-        observables = self.encoding.on_qubits(self.reservoir.observable_set)
-        owner, row, column, value = observable_table(space, observables)
+        space = shared(replace(self._space, levels=2**self.code.width))
+        observables = self.code.on_qubits(self.cycle.observables)
+        owner, row, column, value = observables.entries(space)
         shape = len(observables.names), space.size**2
         return sparse.csr_array((value, (owner, column * space.size + row)), shape)
 
@@ -105,19 +105,20 @@ class Simulated:
         """Without the noise of `leave`."""
         return matrices if self._frame is None else self._frame @ matrices @ dagger(self._frame)
 
-    def starting_matrix(self, initial: State) -> Complexes:
+    def starting_matrix(self, start: Start) -> Complexes:
         """On the lowest qubits, in the working basis."""
+        initial = state_at(self._space, start)
         matrix = initial.encoded
         if matrix is None:
-            vacuum = np.diag(np.eye(1, self.encoding.levels**self.reservoir.input_sites)[0])
-            matrix = self.encoding.encode(np.kron(initial.reduced, vacuum))
+            vacuum = np.diag(np.eye(1, self.code.levels**self.cycle.replace.sites)[0])
+            matrix = self.code.encode(np.kron(initial.reduced, vacuum))
         matrix = without_ancillas(matrix, self.blocks.qubits)
         return matrix if self._frame is None else dagger(self._frame) @ matrix @ self._frame
 
     def state(self, matrix: Complexes) -> State:
         """From a matrix on the sites' qubits and any ancilla, in the working basis."""
         encoded = self.in_site_basis(matrix)
-        decoded = self.encoding.decode(without_ancillas(encoded, self.encoding.qubits))
+        decoded = self.code.decode(without_ancillas(encoded, self.code.qubits))
         kept = decoded.trace().real
         self.details["leakage"] = max(0.0, float(encoded.trace().real - kept))
         return State.from_matrix(self._space, decoded / kept, encoded)

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Integers
 from qrecall.reservoirs._support.quotas import TooLargeError
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle, HasCycle
+from qrecall.reservoirs.model.dynamics.hamiltonian import Hamiltonian
+from qrecall.reservoirs.spaces.basis import NUMBER
 
 MOST_GATES = 20_000_000
 MOST_SITES = 1000
@@ -30,14 +31,14 @@ class Piece(NamedTuple):
 class Step:
     """The evolution from one virtual node to the next: `pieces`, `repetitions` times over."""
 
-    encoding: Encoding
+    code: Code
     pieces: tuple[Piece, ...]
     repetitions: int
     details: Mapping[str, Any]
     frame: tuple[Piece, ...] = ()
     """Leads from the basis that `pieces` work in to the sites' own. It leaves site 0 alone."""
-    conserving: bool = True
-    """Whether every piece keeps the particle number."""
+    conserves: int = NUMBER
+    """What every piece keeps."""
     prepare: Callable[[Integers], tuple[Piece, ...]] | None = None
     """A shorter way to given occupations, in the working basis, than to undo the frame."""
 
@@ -50,9 +51,9 @@ class Step:
         return self.repetitions * sum(two_qubit_gates(piece.circuit) for piece in self.pieces)
 
     def joined(self, pieces: Sequence[Piece], qubits: int | None = None) -> QuantumCircuit:
-        whole = QuantumCircuit(qubits or self.encoding.qubits)
+        whole = QuantumCircuit(qubits or self.code.qubits)
         for circuit, sites in pieces:
-            whole.compose(circuit, self.encoding.qubits_of(*sites), inplace=True, copy=False)
+            whole.compose(circuit, self.code.qubits_of(*sites), inplace=True, copy=False)
         return whole
 
     def circuit(self) -> QuantumCircuit:
@@ -67,23 +68,26 @@ def two_qubit_gates(circuit: QuantumCircuit) -> int:
 class Synthesis(Protocol):
     """A way to turn a reservoir's evolution into gates."""
 
-    def step(self, reservoir: Reservoir) -> Step: ...
+    def step(self, model: HasCycle) -> Step: ...
 
 
 def checked_synthesis(synthesis: Any) -> Synthesis:
     return checks.instance("synthesis", synthesis, Synthesis, "Trotter() or Compact()")
 
 
-def require_buildable(reservoir: Reservoir, by_formula: bool) -> None:
+def require_buildable(cycle: Cycle) -> None:
     """Refuses what would take minutes of synthesis to find past `MOST_GATES`."""
-    levels = Encoding.of(reservoir).levels
-    checks.bounded("a circuit's sites", reservoir.sites, MOST_SITES)
-    if reservoir.sites > 1:
+    levels = Code.of(cycle).levels
+    checks.bounded("a circuit's sites", cycle.sites, MOST_SITES)
+    if cycle.sites > 1:
         checks.bounded("levels, in a circuit,", levels, MOST_COUPLED_LEVELS)
-    if by_formula:
-        bonds = np.count_nonzero(np.triu(reservoir.couplings, 1))
-        advice = ": use fewer sites, or a chain or ring"
-        checks.bounded("a product formula's bonds", bonds, MOST_BONDS, advice, minimum=0)
+
+
+def require_few_bonds(hamiltonian: Hamiltonian) -> None:
+    advice = ": use fewer sites, or a chain or ring"
+    checks.bounded(
+        "a product formula's bonds", hamiltonian.bond_count, MOST_BONDS, advice, minimum=0
+    )
 
 
 def require_gates(count: int, advice: str) -> None:

@@ -1,17 +1,18 @@
 """Product-formula synthesis."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, singledispatch
+from typing import Any
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.terms import term_pieces
-from qrecall.circuits.synthesis.step import Piece, Step, require_buildable
+from qrecall.circuits.synthesis.step import Piece, Step, require_buildable, require_few_bonds
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.formulas import product_formula
 from qrecall.reservoirs.formulas.product_formula import Sweeps
-from qrecall.reservoirs.model.hamiltonian import terms_of
-from qrecall.reservoirs.model.paulis import FixedStep
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle, HasCycle
+from qrecall.reservoirs.model.dynamics.gates import Gates
+from qrecall.reservoirs.spaces.basis import NOTHING
 
 RESERVOIR_TOLERANCE = 1e-4
 HEADROOM = 5
@@ -32,6 +33,7 @@ class Trotter:
     For a Potts network the order is 1 or 2, `steps` counts steps in unit time, and `tolerance`
     bounds the overlaps' error over the run, 0.01 by default.
 
+    >>> from qrecall import Reservoir
     >>> step = Trotter(tolerance=1e-3).step(Reservoir.random("qubit", seed=1))
     >>> step.details["order"], step.details["error"] < 1e-3
     (4, True)
@@ -56,23 +58,40 @@ class Trotter:
                     f"steps={self.steps}, tolerance={self.tolerance}"
                 )
 
-    def step(self, reservoir: Reservoir) -> Step:
-        require_buildable(reservoir, by_formula=True)
-        tolerance = (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
-        return formula_step(reservoir, product_formula.SUZUKI, self.order, self.steps, tolerance)
+    def step(self, model: HasCycle) -> Step:
+        """The gates from one of a reservoir's readings to the next."""
+        cycle, tolerance = model.cycle, (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
+        require_buildable(cycle)
+        return formula_step(
+            cycle.motion, cycle, product_formula.SUZUKI, self.order, self.steps, tolerance
+        )
 
 
+@singledispatch
 def formula_step(
-    reservoir: Reservoir, sweeps: Sweeps, order: int | None, steps: int | None, tolerance: float
+    motion: Any,
+    cycle: Cycle,
+    sweeps: Sweeps,
+    order: int | None,
+    steps: int | None,
+    tolerance: float,
 ) -> Step:
-    encoding, conserving = Encoding.of(reservoir), reservoir.hamiltonian == "hopping"
-    if isinstance(reservoir.hamiltonian, FixedStep):
-        piece = Piece(reservoir.hamiltonian.circuit, tuple(range(reservoir.sites)))
-        return Step(encoding, (piece,), 1, {"construction": "as given", "error": 0.0}, (), False)
-    scheme = product_formula.Scheme([(term,) for term in terms_of(reservoir)], sweeps)
-    formula = product_formula.choose(reservoir, scheme, order, steps, tolerance)
-    pieces_of = cache(partial(term_pieces, reservoir))
-    factors = scheme.factors(formula.order, reservoir.dt / formula.steps)
+    """Under a Hamiltonian, the product formula with the fewest gates."""
+    require_few_bonds(motion.hamiltonian)
+    code = Code.of(cycle)
+    scheme = product_formula.Scheme([(term,) for term in motion.hamiltonian.terms], sweeps)
+    formula = product_formula.choose(cycle, motion, scheme, order, steps, tolerance)
+    pieces_of = cache(lambda term, time: term_pieces(term, code.levels, time))
+    factors = scheme.factors(formula.order, motion.dt / formula.steps)
     pieces = tuple(piece for factor in factors for piece in pieces_of(*factor))
-    repetitions = formula.steps // reservoir.virtual_nodes
-    return Step(encoding, pieces, repetitions, formula._asdict(), (), conserving)
+    return Step(
+        code, pieces, formula.steps // motion.nodes, formula._asdict(), (), motion.conserves
+    )
+
+
+@formula_step.register
+def _(motion: Gates, cycle: Cycle, *_: Any) -> Step:
+    piece = Piece(motion.circuit, tuple(range(cycle.sites)))
+    return Step(
+        Code.of(cycle), (piece,), 1, {"construction": "as given", "error": 0.0}, (), NOTHING
+    )

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs._support.arrays import Array, Floats, Integers, dagger
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, Integers, dagger
 from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
 
 HERMITIAN_TOLERANCE = 1e-10
+NORM_TOLERANCE = 1e-8
 MOST_DISTINCT = 10**6
 
 
@@ -162,3 +163,14 @@ def hermitian(name: str, value: Any) -> Array:
         )
     matrix = (matrix + dagger(matrix)) / 2
     return matrix if matrix.imag.any() else np.ascontiguousarray(matrix.real)
+
+
+def density_matrix(name: str, given: Array) -> Complexes:
+    """The density matrix of a state vector or a density matrix that is physical."""
+    matrix = np.outer(given, given.conj()) if given.ndim == 1 else hermitian(name, given)
+    trace = matrix.trace().real
+    if abs(trace - 1) > NORM_TOLERANCE:
+        raise ValueError(f"{name} must be normalized to 1; got {trace:.10g}")
+    if given.ndim == 2 and (lowest := np.linalg.eigvalsh(matrix)[0]) < -NORM_TOLERANCE:
+        raise ValueError(f"{name} must have no negative eigenvalue; got {lowest:.3g}")
+    return (matrix / trace).astype(complex)

@@ -1,11 +1,10 @@
 """Independent calls on several cores, which all stop when the caller does."""
 
-import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -17,6 +16,18 @@ _POLL_SECONDS = 0.05
 """A thread sees no interrupt while it waits, so it waits in short stretches."""
 _GRACE_SECONDS = 0.2
 
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+
+class _Stopped(BaseException):
+    """As Ctrl-C is, so that no `except Exception` holds it up."""
+
+
+def heed_stop() -> None:
+    """Ends a worker whose caller has stopped. Long loops call it where that is safe."""
+    if (stop := _stop.get()) is not None and stop.is_set():
+        raise _Stopped
+
 
 def in_threads(
     function: Callable[[_T], _R],
@@ -27,7 +38,7 @@ def in_threads(
     """`map`, on this many threads. `halt` is called at the end, to stop compiled code."""
     early, wanted = dict[int, _R](), 0
     calls = (partial(function, item) for item in items)
-    with closing(_Threads(calls).run(workers, halt)) as results:
+    with closing(_threaded(calls, workers, halt)) as results:
         for index, result in results:
             early[index] = result
             while wanted in early:
@@ -40,7 +51,7 @@ def as_finished(
 ) -> Iterator[tuple[int, _R]]:
     """Each call's position and result, as it ends. Processes suit calls that hold Python's lock."""
     if not processes or workers == 1:
-        return _Threads(calls).run(workers)
+        return _threaded(calls, workers, bool)
     from joblib import Parallel, delayed
 
     pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
@@ -51,61 +62,51 @@ def _numbered(index: int, call: Callable[[], _R]) -> tuple[int, _R]:
     return index, call()
 
 
-class _Threads:
-    """The standard pools wait for running calls, on Ctrl-C and again at exit. These end them."""
+def _threaded(calls: Iterable[Callable[[], Any]], workers: int, halt: Callable[[], object]) -> Any:
+    """The standard pools wait for running calls, on Ctrl-C and again at exit. This does not."""
+    waiting, lock, stop, outcomes = (
+        enumerate(calls),
+        threading.Lock(),
+        threading.Event(),
+        SimpleQueue[Any](),
+    )
 
-    def __init__(self, calls: Iterable[Callable[[], Any]]) -> None:
-        self._calls: Iterator[tuple[int, Callable[[], Any]]] = enumerate(calls)
-        self._outcomes = SimpleQueue[Any]()
-        self._lock, self._working = threading.Lock(), set[int]()
+    def take() -> tuple[int, Callable[[], Any]] | None:
+        heed_stop()
+        with lock:
+            return next(waiting, None)
 
-    def run(self, workers: int, halt: Callable[[], object] = bool) -> Any:
-        threads = []
+    def work() -> None:
+        _stop.set(stop)
         try:
-            for _ in range(workers):
-                thread = threading.Thread(target=copy_context().run, args=[self._work], daemon=True)
-                thread.start()
-                threads.append(thread)
-            while workers:
-                try:
-                    outcome = self._outcomes.get(timeout=_POLL_SECONDS)
-                except Empty:
-                    continue
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                if outcome is None:
-                    workers -= 1
-                else:
-                    yield outcome
-        finally:
-            halt()
-            self._stop(threads)
-
-    def _work(self) -> None:
-        ending: BaseException | None = None
-        try:
-            with self._lock:
-                self._working.add(threading.get_ident())
-            while numbered := self._take():
-                self._outcomes.put(_numbered(*numbered))
+            while numbered := take():
+                outcomes.put(_numbered(*numbered))
+            outcomes.put(None)
         except BaseException as error:
-            ending = error
-        with self._lock:
-            self._working.discard(threading.get_ident())
-        self._outcomes.put(ending)
+            outcomes.put(error)
 
-    def _take(self) -> tuple[int, Callable[[], Any]] | None:
-        with self._lock:
-            return next(self._calls, None)
-
-    def _stop(self, threads: list[threading.Thread]) -> None:
-        with self._lock:
-            self._calls = iter(())
-            for worker in self._working:
-                # Raised at that thread's next line of Python, as Ctrl-C is in the main one.
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(worker), ctypes.py_object(SystemExit)
-                )
-        deadline = time.monotonic() + _GRACE_SECONDS
+    threads = [
+        threading.Thread(target=copy_context().run, args=[work], daemon=True)
+        for _ in range(workers)
+    ]
+    try:
         for thread in threads:
+            thread.start()
+        while workers:
+            heed_stop()
+            try:
+                outcome = outcomes.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            if isinstance(outcome, BaseException):
+                raise outcome
+            if outcome is None:
+                workers -= 1
+            else:
+                yield outcome
+    finally:
+        stop.set()
+        halt()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))

@@ -1,29 +1,27 @@
-"""Whether a washout was long enough."""
+"""`Stepper.forgetting`, for a stepper that has no quicker way than two more runs."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from qrecall.reservoirs._support.arrays import Floats
-from qrecall.reservoirs.engines.banded.stepper import NativeStepper
-from qrecall.reservoirs.model.hamiltonian import block_propagators
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import initial_state
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.reservoirs.method import Stepper, no_progress
+
+_FIRST_LOOK = 32
 
 
-def start_distances(
-    reservoirs: Sequence[Reservoir], inputs: Floats, enough: float, threads: int
+def by_two_runs(
+    started: Callable[[Integers], Stepper], sites: int, inputs: Floats, enough: float
 ) -> Floats:
-    """How far apart the vacuum and one particle on every site are, after these inputs.
-
-    A step is linear, so one run of their difference gives it. Each run stops once its Frobenius
-    norm is below `enough`, which for most draws is early.
-    """
-    model = reservoirs[0]
-    empty, full = (initial_state(space_of(model), [held] * model.sites) for held in (0, 1))
-    difference = replace(full, reduced=full.reduced - empty.reduced)
-    propagators = block_propagators(reservoirs, np.array([model.dt]))
-    stepper = NativeStepper(model, propagators, difference, threads, ())
-    return stepper.shrink(inputs, enough)
+    """`started` gives a stepper of the same reservoirs at given occupations."""
+    runs = [started(np.full(sites, held)) for held in (0, 1)]
+    distances, done = np.full(len(inputs), np.sqrt(2.0)), 0
+    while done < inputs.shape[1] and distances.max() >= enough:
+        stretch = inputs[:, done : 2 * done + _FIRST_LOOK]
+        for run in runs:
+            run.advance(stretch, None, no_progress)
+        for index in range(len(inputs)):
+            empty, full = (run.state(index).reduced for run in runs)
+            distances[index] = np.linalg.norm(full - empty)
+        done += stretch.shape[1]
+    return distances

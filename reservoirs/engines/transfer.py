@@ -1,10 +1,11 @@
 """Any step that starts by resetting the input sites, as real matrices on what carries over.
 
-The step is linear in the injected state, so it is u·A + (1−u)·B + √(u(1−u))·C. Each matrix takes
+The step is linear in the injected state, so it is a²·A + b²·B + ab·C. Each matrix takes
 the carried state, as Re σ + Im σ, to the next one and to the features.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from qrecall.reservoirs._kernels.lanes import (
     store_span,
 )
 from qrecall.reservoirs._support.arrays import Floats, restorer
-from qrecall.reservoirs.engines.banded import injection
+from qrecall.reservoirs.engines import forgetting, products
 from qrecall.reservoirs.method import Progress
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.spaces.state import Start, State
 
 _WORK_A_CALL = 2**27
 
@@ -29,7 +31,8 @@ _WORK_A_CALL = 2**27
 class Transfer(NamedTuple):
     matrices: Floats
     """[weight; carried entry; next carried entries and then features]."""
-    start: Floats
+    carried: Callable[[Start], Floats]
+    """What carries over from a start."""
     end_state: Callable[[Floats, Floats], State]
     """From what was carried into the last step, and its weights."""
     details: Mapping[str, Any]
@@ -37,7 +40,8 @@ class Transfer(NamedTuple):
 
 @inner_loop
 def _run(
-    inputs: Floats,
+    empty: Floats,
+    excited: Floats,
     weights: Floats,
     packed: Floats,
     carried: Floats,
@@ -48,8 +52,8 @@ def _run(
     size = len(carried)
     # Without features to fill, their columns are skipped.
     columns = size + features.shape[1]
-    for step in range(len(inputs)):
-        injection.weights(inputs[step], weights)
+    for step in range(len(empty)):
+        products.weights(empty[step], excited[step], weights)
         copy(carried, before)
         at = 0
         for column in range(0, columns, SPAN):
@@ -73,14 +77,18 @@ def _run(
 
 
 class TransferStepper:
-    def __init__(self, transfers: Sequence[Transfer]) -> None:
+    def __init__(self, cycle: Cycle, transfers: Sequence[Transfer], start: Start) -> None:
+        self._cycle = cycle
         self._transfers, self._packed = transfers, []
         for matrices, *_ in transfers:
             padded = np.pad(matrices, ((0, 0), (0, 0), (0, -matrices.shape[2] % SPAN)))
             self._packed.append(aligned_zeros(padded.size))
             grouped = padded.reshape(-1, 3, len(padded[0]), padded.shape[2] // SPAN, SPAN)
             self._packed[-1][:] = grouped.transpose(3, 0, 2, 1, 4).ravel()
-        self._out, self._carried = np.empty(padded.shape[2]), np.array([t.start for t in transfers])
+        self._out, self._carried = (
+            np.empty(padded.shape[2]),
+            np.array([t.carried(start) for t in transfers]),
+        )
         self._before = self._carried.copy()
         self._last_weights = np.zeros((len(transfers), len(padded)))
 
@@ -89,10 +97,10 @@ class TransferStepper:
         for index, packed in enumerate(self._packed):
             rows = max(1, _WORK_A_CALL // max(len(packed), 2**12))
             for start in range(0, inputs.shape[1], rows):
-                chunk = np.ascontiguousarray(inputs[index, start : start + rows])
+                chunk = inputs[index, start : start + rows]
                 filled = features[index, start : start + rows]
                 _run(
-                    chunk,
+                    *products.amplitude_arrays(self._cycle.replace, chunk),
                     self._last_weights[index],
                     packed,
                     self._carried[index],
@@ -104,6 +112,10 @@ class TransferStepper:
 
     def checkpoint(self) -> Callable[[], None]:
         return restorer(self._carried, self._before, self._last_weights)
+
+    def forgetting(self, inputs: Floats, enough: float) -> Floats:
+        started = partial(TransferStepper, self._cycle, self._transfers)
+        return forgetting.by_two_runs(started, self._cycle.sites, inputs, enough)
 
     def state(self, index: int) -> State:
         return self._transfers[index].end_state(self._before[index], self._last_weights[index])

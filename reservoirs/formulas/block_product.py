@@ -8,7 +8,7 @@ import numpy as np
 
 from qrecall.reservoirs._kernels.jit import compiled, copy
 from qrecall.reservoirs._support.arrays import Array, Complexes, Integers
-from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.basis import Basis
 
 
 class LocalGate(NamedTuple):
@@ -52,7 +52,7 @@ def _groups(levels: int, count: int, sites: tuple[int, ...]) -> Integers:
 
 
 def block_product(
-    space: FockSpace, states: Integers, gates: Iterable[LocalGate], power: int
+    space: Basis, states: Integers, gates: Iterable[LocalGate], power: int
 ) -> Complexes:
     """One block of the product, with the first gate acting first, to this power."""
     block, place = np.eye(len(states), dtype=complex), np.full(space.size, -1)

@@ -3,20 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs._support.arrays import Complexes, dagger, propagator
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, dagger, propagator
 from qrecall.reservoirs.formulas.block_product import LocalGate, block_product
-from qrecall.reservoirs.model.hamiltonian import (
-    Term,
-    block_propagators,
-    block_space,
-    local_term,
-    site_energies,
-)
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.model.dynamics.hamiltonian import Evolve, Term
+from qrecall.reservoirs.spaces.basis import Basis
 
 MOST_MEASURED_STATES = 2**16
 MOST_MEASURED_WORK = 2.2e9
@@ -28,14 +23,14 @@ Error = Callable[[Factors, int, float], float]
 above it will do."""
 
 
-def measured_error(reservoir: Reservoir) -> Error | None:
-    if reservoir.is_free_fermion:
-        return _fermion_error(reservoir)
-    space = block_space(reservoir)
+def measured_error(cycle: Cycle, motion: Evolve) -> Error | None:
+    if cycle.statistics == "fermion" and motion.one_body is not None:
+        return _fermion_error(motion.one_body, motion.dt)
+    space = cycle.blocked_space
     if space.size > MOST_MEASURED_STATES:
         return None
     work = sum(side**3 for side in space.block_sizes)
-    return _block_error(reservoir, space) if work <= MOST_MEASURED_WORK else None
+    return _block_error(motion, space) if work <= MOST_MEASURED_WORK else None
 
 
 def fermion_distance(first: Complexes, second: Complexes) -> float:
@@ -46,40 +41,40 @@ def fermion_distance(first: Complexes, second: Complexes) -> float:
     return 2 * math.sin(min(worst, math.pi) / 2)
 
 
-def _fermion_error(reservoir: Reservoir) -> Error:
-    couplings = reservoir.couplings
-    exact = propagator(couplings, reservoir.dt)
+def _fermion_error(couplings: Array, dt: float) -> Error:
+    exact = propagator(couplings, dt)
 
-    def error(factors: Factors, steps: int, _: float) -> float:
-        product = np.eye(reservoir.sites, dtype=complex)
+    def error(factors: Sequence[tuple[Any, float]], steps: int, _: float) -> float:
+        product = np.eye(len(couplings), dtype=complex)
         for term, time in factors:
-            if not term:
+            if not term.sites:
                 product *= np.exp(-1j * time * couplings.diagonal())[:, None]
-            elif hop := couplings.item(term):
+            elif hop := term.coupling:
                 cos, sin = math.cos(abs(hop) * time), -1j * math.sin(abs(hop) * time) / abs(hop)
                 rotation = np.array([[cos, sin * hop], [sin * hop.conjugate(), cos]])
-                product[list(term)] = rotation @ product[list(term)]
+                product[list(term.sites)] = rotation @ product[list(term.sites)]
         return fermion_distance(exact, np.linalg.matrix_power(product, steps))
 
     return error
 
 
-def _block_error(reservoir: Reservoir, space: FockSpace) -> Error:
-    exact, held = block_propagators([reservoir], np.array([reservoir.dt])), space.occupations
-    energies = site_energies(reservoir, held).sum(axis=1)
-    local = cache(lambda term: local_term(reservoir, term))
+def _block_error(motion: Evolve, space: Basis) -> Error:
+    whole_step = motion._replace(nodes=1)
+    exact, held = whole_step.propagators([whole_step], space, 1).blocks, space.occupations
+    pieces_of = cache(lambda term: term.pieces(space.levels))
+
+    @cache
+    def energies(term: Term) -> Floats:
+        return np.sum([own.diagonal()[held[:, site]] for (site,), own in pieces_of(term)], axis=0)
 
     def gates_of(term: Term, time: float) -> list[LocalGate]:
-        if not term:
-            return [LocalGate(np.exp(-1j * time * energies))]
-        sites, hamiltonian = local(term)
-        gate = LocalGate(propagator(hamiltonian, time), sites)
-        if reservoir.statistics != "fermion" or term[1] == term[0] + 1:
-            return [gate]
-        string = LocalGate(
-            (-1.0) ** (held[:, term[1]] * held[:, term[0] + 1 : term[1]].sum(axis=1))
-        )
-        return [string, gate, string]
+        if not term.sites:
+            return [LocalGate(np.exp(-1j * time * energies(term)))]
+        gates = [LocalGate(propagator(matrix, time), sites) for sites, matrix in pieces_of(term)]
+        if not term.string:
+            return gates
+        signs = LocalGate((-1.0) ** (held[:, term.sites[1]] * held[:, term.string].sum(axis=1)))
+        return [signs, *gates, signs]
 
     def error(factors: Factors, steps: int, hopeless: float) -> float:
         known = cache(gates_of)
@@ -97,22 +92,21 @@ def _block_error(reservoir: Reservoir, space: FockSpace) -> Error:
     return error
 
 
-def commutator_bounds(reservoir: Reservoir, terms: Sequence[Term]) -> tuple[float, float]:
+def commutator_bounds(cycle: Cycle, terms: Sequence[Term]) -> tuple[float, float]:
     """The factors of t² at order 1 and of t³ at order 2, for terms in the order of a sweep.
 
     They follow Childs et al., Phys. Rev. X 11, 011020, with terms apart taken to commute.
     """
-    spread = (
-        np.ptp(site_energies(reservoir, np.arange(reservoir.site_levels or 0)[:, None]), axis=0) / 2
-    )
-    sized: list[tuple[list[int], float]] = []
-    for term in terms:
-        if term:
-            sites, matrix = local_term(reservoir, term)
-            sized.append((list(sites), float(np.linalg.norm(matrix, 2))))
-        else:
-            sized += [([site], weight) for site, weight in enumerate(spread)]
-    load, first, second = np.zeros(reservoir.sites), 0.0, 0.0
+    # A constant commutes with everything, so a piece counts by half its spread of energies.
+    sized = [
+        (
+            list(sites),
+            float(np.linalg.norm(matrix, 2) if term.sites else np.ptp(matrix.diagonal()) / 2),
+        )
+        for term in terms
+        for sites, matrix in term.pieces(cycle.space.levels)
+    ]
+    load, first, second = np.zeros(cycle.sites), 0.0, 0.0
     for touched, weight in sized:
         load[touched] += weight
     # What can meet [later terms, this term] again is bounded by the sites that it spans.

@@ -6,11 +6,9 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from qrecall.reservoirs.formulas.formula_error import commutator_bounds, measured_error
-from qrecall.reservoirs.model.hamiltonian import Term
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.model.dynamics.hamiltonian import Evolve, Term
 
 MOST_STEPS = 10**7
 _HOPELESS = 4
@@ -79,24 +77,29 @@ class Scheme(NamedTuple):
 
 
 def choose(
-    reservoir: Reservoir, scheme: Scheme, order: int | None, steps: int | None, tolerance: float
+    cycle: Cycle,
+    motion: Evolve,
+    scheme: Scheme,
+    order: int | None,
+    steps: int | None,
+    tolerance: float,
 ) -> Formula:
     """The formula with the given steps, or else the one with fewest factors within tolerance.
 
     Steps are rounded up to a multiple of the virtual nodes.
     """
-    nodes = reservoir.virtual_nodes
+    nodes = motion.nodes
     measure, is_bound = _error_function(
-        reservoir, scheme, math.inf if steps else _HOPELESS * tolerance
+        cycle, motion, scheme, math.inf if steps else _HOPELESS * tolerance
     )
     error = cache(measure)
     if steps is not None:
         steps = -(-steps // nodes) * nodes
         return Formula(order or 2, steps, error(order or 2, steps), is_bound)
     best, budget = None, math.inf
-    guess = math.ceil(np.linalg.norm(reservoir.couplings, 2) * reservoir.dt / nodes)
+    guess = math.ceil(motion.hamiltonian.typical_energy * motion.dt / nodes)
     for candidate in (order,) if order else (2,) if is_bound else scheme.sweeps:
-        cost = max(1, sum(bool(term) for term, _ in scheme.factors(candidate, 1.0))) * nodes
+        cost = max(1, sum(bool(term.sites) for term, _ in scheme.factors(candidate, 1.0))) * nodes
         most = int(min(MOST_STEPS // nodes, budget / cost))
         found = fewest_steps(
             lambda n, order=candidate: error(order, n * nodes),  # type: ignore[misc]
@@ -137,21 +140,19 @@ def fewest_steps(
 
 
 def _error_function(
-    reservoir: Reservoir, scheme: Scheme, hopeless: float
+    cycle: Cycle, motion: Evolve, scheme: Scheme, hopeless: float
 ) -> tuple[Callable[[int, int], float], bool]:
     """The error by order and steps, and whether it is only a bound."""
-    if measure := measured_error(reservoir):
+    if measure := measured_error(cycle, motion):
 
         def measured(order: int, steps: int) -> float:
-            return measure(scheme.factors(order, reservoir.dt / steps), steps, hopeless)
+            return measure(scheme.factors(order, motion.dt / steps), steps, hopeless)
 
         return measured, False
-    first, second = commutator_bounds(
-        reservoir, [term for layer in scheme.layers for term in layer]
-    )
+    first, second = commutator_bounds(cycle, [term for layer in scheme.layers for term in layer])
 
     def bound(order: int, steps: int) -> float:
-        time = reservoir.dt / steps
+        time = motion.dt / steps
         if order == 1:
             return min(2.0, steps * first * time**2)
         # Suzuki's formulas are products of second-order ones.

@@ -10,8 +10,7 @@ import numpy as np
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Complexes, Floats, Integers
-from qrecall.reservoirs.model.operators import Factor
-from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.basis import Basis, Losses
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Channel:
-    """The average effect on the state, site by site."""
+    """The stage that ends a step: measurement, loss and dephasing, on average and site by site."""
 
     measured: tuple[int, ...] = ()
     strength: float = 1.0
@@ -62,36 +61,22 @@ class Channel:
     def dephasing_factors(self, held: Integers) -> Floats:
         return np.exp(-self.dephasing / 2 * (held[:, None] - held) ** 2)
 
-    def coherence(self, space: FockSpace, first_site: int = 0) -> Floats:
-        """The factor on each entry of a matrix, on a space of the sites from `first_site` on."""
-        factor = np.ones((space.size,) * 2)
+    def on(self, space: Basis, first_site: int = 0) -> tuple[Floats, Losses]:
+        """A factor on each entry and then Kraus operators, for the sites from `first_site` on."""
+        kept, losses = space.decay(self.survival)
+        factor = np.outer(kept, kept)
         for site, held in enumerate(space.occupations.T, first_site):
             if self.dephasing:
                 factor *= self.dephasing_factors(held)
             if site in self.measured:
                 factor *= math.sqrt(1 - self.strength**2) ** np.bitwise_count(held[:, None] ^ held)
-        if not space.is_state:
-            # Loss only shrinks normal-ordered moments.
-            kept = math.sqrt(self.survival) ** space.particles
-            factor *= np.outer(kept, kept)
-        return factor
+        return factor, losses
 
-    def losses(self, space: FockSpace) -> tuple[Integers, Floats]:
-        """Kraus operators, by [site, particles lost, state]: the source and its factor."""
-        sites = space.sites if self.survival < 1 and space.is_state else 0
-        sources = np.zeros((sites, space.levels, space.size), np.int64)
-        amplitudes = np.zeros(sources.shape)
-        for site, lost in np.ndindex(sites, space.levels):
-            rows, columns, values = space.apply((Factor(site, "lower"),) * lost)
-            chance = (1 - self.survival) ** lost * self.survival ** space.occupations[rows, site]
-            sources[site, lost, rows] = columns
-            amplitudes[site, lost, rows] = values * np.sqrt(chance / math.factorial(lost))
-        return sources, amplitudes
-
-    def apply(self, space: FockSpace, matrix: Complexes) -> Complexes:
-        """On a density matrix of all sites."""
-        matrix = matrix * self.coherence(space)
-        for sources, amplitudes in zip(*self.losses(space), strict=True):
+    def apply(self, space: Basis, matrix: Complexes) -> Complexes:
+        """On the matrix of all sites."""
+        factor, losses = self.on(space)
+        matrix = matrix * factor
+        for sources, amplitudes in zip(*losses, strict=True):
             terms = zip(sources, amplitudes, strict=True)
             matrix = np.sum([np.outer(a, a) * matrix[np.ix_(s, s)] for s, a in terms], axis=0)
         return matrix

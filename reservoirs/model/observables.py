@@ -1,16 +1,21 @@
 """What a reservoir's features are: named sets of observables, and the user's own."""
 
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations, combinations_with_replacement
 from typing import Any
 
+import numpy as np
+
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array, frozen
+from qrecall.reservoirs.model.dynamics.paulis import as_operator, strings_of
 from qrecall.reservoirs.model.operators import Operator, lowering, number, projector, raising
-from qrecall.reservoirs.model.paulis import as_operator, pauli_sum
+from qrecall.reservoirs.spaces.basis import Basis
+from qrecall.reservoirs.spaces.entries import Entries
 
 Own = Mapping[str, Any]
 Observables = str | Own | Sequence[str | Own]
@@ -24,11 +29,39 @@ class ObservableSet:
     names: tuple[str, ...]
     operators: tuple[Operator | Array, ...]
 
+    @cached_property
+    def order(self) -> int:
+        """The most raising, or lowering, operators in one product."""
+        words = (word for o in self.operators for word, _ in getattr(o, "terms", ()))
+        counts = (Counter(factor.kind for factor in word) for word in words)
+        return max((max(count["raise"], count["lower"]) for count in counts), default=0)
 
-@lru_cache(maxsize=2)
-def whole_state(qubits: int) -> ObservableSet:
-    """Reads the density matrix of the sites' qubits, as Re ρ + Im ρ. It lists no operators."""
-    return ObservableSet(("",) * 4**qubits, ())
+    @property
+    def is_polynomial(self) -> bool:
+        """In a and a†, as they must be without a cutoff."""
+        return all(
+            isinstance(each, Operator)
+            and all(f.kind != "project" for word, _ in each.terms for f in word)
+            for each in self.operators
+        )
+
+    def entries(self, space: Basis) -> Entries:
+        """The Hermitian part of each observable, whose expectation value is the feature."""
+        return _entries(self, space)
+
+
+@lru_cache(maxsize=16)
+def _entries(observables: ObservableSet, space: Basis) -> Entries:
+    parts = []
+    for owner, operator in enumerate(observables.operators):
+        if isinstance(operator, Operator):
+            for word, coefficient in operator.terms or (((), 0j),):
+                row, column, value = space.observable_entries(word)
+                parts.append((owner, row, column, coefficient * value))
+        else:
+            row, column = np.nonzero(operator)
+            parts.append((owner, row, column, operator[row, column]))
+    return Entries.joined(parts).hermitian_part()
 
 
 def _hopping(pairs: Iterator[tuple[int, int]]) -> _Named:
@@ -120,7 +153,7 @@ def _own(
             raise ValueError(
                 f"observable {name!r} must be on {sites} qubits; got {operator.num_qubits}"
             )
-        operator = as_operator(pauli_sum(operator))
+        operator = as_operator(strings_of(operator))
     if not isinstance(operator, Operator):
         size = _require_cutoff(name, levels) ** sites
         matrix = checks.hermitian(f"observable {name!r}", operator)

@@ -3,22 +3,33 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
-from functools import cached_property
-from typing import Any, Literal, get_args
+from functools import cached_property, partial
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array, frozen
+from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs._support.seeds import Seed
+from qrecall.reservoirs.inputs.inject import Inject
+from qrecall.reservoirs.inputs.protocols import Input
+from qrecall.reservoirs.inputs.replace import Replace
 from qrecall.reservoirs.model import observables
 from qrecall.reservoirs.model.channels import Channel, Measurement
 from qrecall.reservoirs.model.couplings import Topology, draw_couplings
-from qrecall.reservoirs.model.observables import Observables, ObservableSet, Own
-from qrecall.reservoirs.model.paulis import FixedStep, PauliSum, ising_sum
+from qrecall.reservoirs.model.cycle import Cycle, Read
+from qrecall.reservoirs.model.dynamics.gates import USUAL_DT, Gates
+from qrecall.reservoirs.model.dynamics.hamiltonian import Hamiltonian
+from qrecall.reservoirs.model.dynamics.hopping import Hopping
+from qrecall.reservoirs.model.dynamics.paulis import Ising
+from qrecall.reservoirs.model.observables import Observables, Own
 
 Statistics = Literal["qubit", "fermion", "boson"]
 MOST_INPUT_SITES = 4
@@ -26,6 +37,12 @@ MOST_LEVELS = 256
 MOST_EXCITATION = 10**4
 MOST_VIRTUAL_NODES = 10**5
 LARGEST_PHASE = 1e9
+
+
+_NAMED: dict[str, Callable[[Any], Hamiltonian]] = {
+    "hopping": lambda r: Hopping(r.statistics, r.site_levels, r.couplings, r.interaction, r.kerr),
+    "ising": lambda r: Ising.of(r.couplings),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +54,7 @@ class Reservoir:
 
     Args:
         statistics: "qubit", "fermion" or "boson".
-        couplings: The Hermitian matrix J, diagonal included.
+        couplings: The Hermitian matrix J, diagonal included. None for a `custom_reservoir`.
         dt: The time between two inputs.
         excitation: The level that an input excites. Above 1 for bosons only.
         levels: The states kept on a boson site (5 means 0 to 4), or None for no cutoff.
@@ -51,6 +68,7 @@ class Reservoir:
             `dt` acts at the end of each step.
         hamiltonian: "ising" for qubits under Σ_{i<j} J_ij X_i X_j + Σ_i J_ii Z_i. For any other,
             see `custom_reservoir`.
+        input: What an input makes of its site. `Inject()` by default.
         measurement: Back-action at the end of each step. Features are the averages just before it.
 
     >>> Reservoir("fermion", [[0, 1], [1, 0]]).feature_names
@@ -58,8 +76,8 @@ class Reservoir:
     """
 
     statistics: Statistics
-    couplings: Array
-    dt: float = 10.0
+    couplings: Array | None
+    dt: float = USUAL_DT
     _: KW_ONLY
     excitation: int = 1
     levels: int | None = None
@@ -71,42 +89,55 @@ class Reservoir:
     loss: float = 0.0
     dephasing: float = 0.0
     measurement: Measurement | None = None
-    hamiltonian: Literal["hopping", "ising"] | PauliSum | FixedStep = "hopping"
+    hamiltonian: Literal["hopping", "ising"] | Hamiltonian | Gates = "hopping"
+    input: Input = Inject()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         checks.choice("statistics", self.statistics, get_args(Statistics))
-        couplings = frozen(checks.hermitian("couplings", self.couplings))
         excitation = checks.bounded("excitation", self.excitation, MOST_EXCITATION)
-        vars(self).update(levels=_checked_levels(self.statistics, self.levels, excitation))
-        if not isinstance(self.hamiltonian, str | tuple | FixedStep):
-            raise TypeError(
-                'hamiltonian must be "hopping" or "ising": for your own, use custom_reservoir'
-            )
-        # Defaults stay as they were asked for, so that a changed copy resolves its own.
-        if not (isinstance(self.observables, tuple) and not self.observables):
-            shape = self.statistics, len(couplings), self.site_levels
-            vars(self).update(observables=observables.normalize(self.observables, *shape))
         vars(self).update(
-            couplings=couplings,
+            couplings=self._checked_couplings(),
             dt=checks.positive("dt", self.dt),
             excitation=excitation,
+            levels=_checked_levels(self.statistics, self.levels, excitation),
             input_sites=checks.integer("input_sites", self.input_sites, 1),
             loss=checks.real("loss", self.loss, 0),
             dephasing=checks.real("dephasing", self.dephasing, 0),
             virtual_nodes=checks.bounded("virtual_nodes", self.virtual_nodes, MOST_VIRTUAL_NODES),
         )
+        # Defaults stay as they were asked for, so that a changed copy resolves its own.
+        if not (isinstance(self.observables, tuple) and not self.observables):
+            shape = self.statistics, self.sites, self.site_levels
+            vars(self).update(observables=observables.normalize(self.observables, *shape))
         if self.input_sites > (most := min(self.sites, MOST_INPUT_SITES)):
             raise ValueError(f"input_sites must be at most {most}; got {self.input_sites}")
         self._check_interactions()
-        self._check_hamiltonian()
+        if self.hamiltonian != "hopping":
+            self._check_plain_qubits()
         if self.measurement is not None:
             self._check_measurement(self.measurement)
-        if self.largest_phase > LARGEST_PHASE:
+        self.cycle.replace.check_input()
+        if (phase := self.cycle.motion.largest_phase) > LARGEST_PHASE:
             raise ValueError(
                 f"dt times the largest energy must be at most {LARGEST_PHASE:g}, past which double "
-                f"precision loses the phases; got {self.largest_phase:.3g} for dt={self.dt:g}: "
-                "pass a shorter dt or smaller couplings"
+                f"precision loses the phases; got {phase:.3g} for dt={self.dt:g}: pass a shorter "
+                "dt or smaller couplings"
             )
+
+    def _checked_couplings(self) -> Array | None:
+        if not isinstance(self.hamiltonian, Hamiltonian | Gates):
+            if not isinstance(self.hamiltonian, str):
+                raise TypeError(
+                    'hamiltonian must be "hopping" or "ising": for your own, use custom_reservoir'
+                )
+            checks.choice("hamiltonian", self.hamiltonian, _NAMED)
+            return frozen(checks.hermitian("couplings", self.couplings))
+        if self.couplings is not None:
+            raise ValueError(
+                "couplings must be None where a Hamiltonian or circuit of your own takes their "
+                "place; got a matrix: build another with custom_reservoir"
+            )
+        return None
 
     def _check_interactions(self) -> None:
         pairs = checks.real_array("interaction", self.interaction)
@@ -131,39 +162,17 @@ class Reservoir:
             raise ValueError(
                 f"kerr needs two particles on a site, so bosons; got {self.statistics}s"
             )
-        if self.is_interacting and self.site_levels is None:
+        if (pairs.any() or kerr.any()) and self.site_levels is None:
             raise ValueError("the moments of interacting bosons do not close: pass levels")
 
-    def _check_hamiltonian(self) -> None:
-        if not isinstance(self.hamiltonian, tuple | FixedStep):
-            checks.choice("hamiltonian", self.hamiltonian, ("hopping", "ising"))
-        if self.hamiltonian == "hopping":
-            return
-        if self.statistics != "qubit" or self.is_interacting or np.iscomplexobj(self.couplings):
+    def _check_plain_qubits(self) -> None:
+        if (
+            self.statistics != "qubit"
+            or np.any(self.interaction)
+            or (self.couplings is not None and np.iscomplexobj(self.couplings))
+        ):
             raise ValueError(
                 "a Hamiltonian other than hopping takes qubits, real couplings and no interaction"
-            )
-        if self.hamiltonian != "ising":
-            self._check_custom()
-
-    def _check_custom(self) -> None:
-        """Refuses what its own Hamiltonian or circuit would ignore."""
-        advice = ": build another with custom_reservoir"
-        rule = "be zero where a Hamiltonian or circuit of your own takes their place"
-        checks.every("couplings", self.couplings, self.couplings == 0, rule, advice)
-        if not isinstance(self.hamiltonian, FixedStep):
-            needed = 1 + max((max(string.sites) for string in self.paulis), default=0)
-            if needed > self.sites:
-                raise ValueError(f"the Hamiltonian needs {needed} sites; got {self.sites}{advice}")
-            return
-        if (qubits := self.hamiltonian.circuit.num_qubits) != self.sites:
-            raise ValueError(f"the circuit has {qubits} sites; got {self.sites}{advice}")
-        if self.dt != Reservoir.dt:
-            raise ValueError(f"a circuit is the whole step, so it takes no dt; got {self.dt:g}")
-        if self.virtual_nodes > 1:
-            raise ValueError(
-                "a circuit has no times within it to read at; got "
-                f"virtual_nodes={self.virtual_nodes}: pass its Hamiltonian instead"
             )
 
     def _check_measurement(self, measurement: Measurement) -> None:
@@ -177,50 +186,6 @@ class Reservoir:
             )
         if self.site_levels is None and measurement.strength < 1:
             raise ValueError("a weak measurement acts on a site's qubits, so it needs levels")
-
-    @property
-    def channel(self) -> Channel:
-        """What acts between a step's last reading and the next injection."""
-        measurement = self.measurement
-        return Channel(
-            tuple(measurement.chosen(self.sites)) if measurement else (),
-            measurement.strength if measurement else 1.0,
-            math.exp(-self.loss * self.dt),
-            self.dephasing * self.dt,
-        )
-
-    @cached_property
-    def is_interacting(self) -> bool:
-        return bool(np.any(self.interaction) or np.any(self.kerr))
-
-    @property
-    def largest_phase(self) -> float:
-        """dt times an estimate of the largest energy. A step's rounding error grows with it."""
-        held = (self.site_levels or 2) - 1
-        energy = held * abs(self.couplings).sum().item()
-        if self.is_interacting:
-            energy += held**2 * (abs(self.pair_interactions).sum() + np.abs(self.kerr).sum())
-        if isinstance(self.hamiltonian, tuple):
-            energy += sum(abs(string.weight) for string in self.hamiltonian)
-        return self.dt * energy
-
-    @property
-    def is_free_fermion(self) -> bool:
-        return self.statistics == "fermion" and not self.is_interacting
-
-    @cached_property
-    def pair_interactions(self) -> Array:
-        """V, as a matrix."""
-        if np.ndim(self.interaction):
-            return np.asarray(self.interaction)
-        return np.multiply(self.interaction, abs(self.couplings) * (1 - np.eye(self.sites)))
-
-    @property
-    def paulis(self) -> PauliSum:
-        """The Hamiltonian's strings, if it is a sum of them."""
-        if self.hamiltonian == "ising":
-            return ising_sum(self.couplings)
-        return self.hamiltonian if isinstance(self.hamiltonian, tuple) else ()
 
     def __getstate__(self) -> dict[str, Any]:
         # Without what is cached, so that using a reservoir changes neither its pickle nor its hash.
@@ -251,10 +216,31 @@ class Reservoir:
             return cls("qubit", couplings, hamiltonian="ising", **options)
         return cls(statistics, couplings, **options)
 
+    def replace(self, **changes: Any) -> Self:
+        """A reservoir with these of the constructor's arguments changed, and the others kept.
+
+        >>> Reservoir.random("qubit").replace(statistics="boson", dt=5).site_levels is None
+        True
+        """
+        return dataclasses.replace(self, **changes)
+
+    def matrix(self) -> sparse.csr_array:
+        """H, as a sparse matrix at the index Σ n_i · levels**i. Bosons need `levels`.
+
+        >>> Reservoir("qubit", [[0, 2], [2, 0]]).matrix().toarray()[1, 2].item()
+        2.0
+        """
+        if self.site_levels is None:
+            raise ValueError("bosons with levels=None have no finite matrix: pass levels")
+        space = self.cycle.space
+        needed = 40 * self.sites**2 * space.size
+        require_memory(needed, f"the matrix of {self.sites} sites", "use fewer sites")
+        return self.dynamics.matrix(space)
+
     @property
     def sites(self) -> int:
         """The number of sites, N."""
-        return len(self.couplings)
+        return self.dynamics.sites if self.couplings is None else len(self.couplings)
 
     @property
     def site_levels(self) -> int | None:
@@ -262,27 +248,48 @@ class Reservoir:
         return self.levels if self.statistics == "boson" else 2
 
     @property
-    def observable_parts(self) -> tuple[str | Own, ...]:
-        """`observables`, or the Hamiltonian's usual ones."""
-        usual = ("hopping",) if self.hamiltonian == "hopping" else ("occupations", "correlations")
-        return tuple(self.observables) or usual
-
-    @cached_property
-    def observable_set(self) -> ObservableSet:
-        return observables.resolve(self.observable_parts, self.sites, self.site_levels)
-
-    @property
     def feature_names(self) -> tuple[str, ...]:
         """One label a feature: every observable at the first virtual node, then at the next."""
-        names, nodes = self.observable_set.names, self.virtual_nodes
-        if nodes == 1:
-            return names
-        return tuple(f"{name}@{node}/{nodes}" for node in range(1, nodes + 1) for name in names)
+        return self.cycle.feature_names
+
+    @property
+    def observable_parts(self) -> tuple[str | Own, ...]:
+        """`observables`, or the Hamiltonian's usual ones."""
+        return tuple(self.observables) or self.dynamics.usual_observables
+
+    @cached_property
+    def dynamics(self) -> Hamiltonian | Gates:
+        """`hamiltonian`, with a name resolved."""
+        return (
+            _NAMED[self.hamiltonian](self)
+            if isinstance(self.hamiltonian, str)
+            else self.hamiltonian
+        )
+
+    @cached_property
+    def cycle(self) -> Cycle:
+        """What a step does, which is all that methods see of a reservoir."""
+        levels, measurement = self.site_levels, self.measurement
+        replace = Replace(
+            self.input, self.input_sites, self.excitation, levels or self.excitation + 1
+        )
+        motion = self.dynamics.stage(self.dt, self.virtual_nodes)
+        read = Read(partial(observables.resolve, self.observable_parts, self.sites, levels))
+        channel = Channel(
+            tuple(measurement.chosen(self.sites)) if measurement else (),
+            measurement.strength if measurement else 1.0,
+            math.exp(-self.loss * self.dt),
+            self.dephasing * self.dt,
+        )
+        stages = replace, *(motion, read) * self.virtual_nodes, channel
+        return Cycle(self.statistics, self.sites, levels, stages)
 
     def _sibling(self, couplings: Array) -> Reservoir:
         """With other couplings of the same size, which are known to be sound."""
         sibling = copy.copy(self)
-        vars(sibling).update(couplings=frozen(couplings), observable_set=self.observable_set)
+        vars(sibling).update(couplings=frozen(couplings))
+        motion = sibling.dynamics.stage(self.dt, self.virtual_nodes)
+        vars(sibling).update(cycle=self.cycle.swapped(self.cycle.motion, motion))
         return sibling
 
 

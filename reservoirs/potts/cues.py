@@ -8,8 +8,8 @@ import numpy as np
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Complexes, dagger
+from qrecall.reservoirs._support.checks import NORM_TOLERANCE
 from qrecall.reservoirs.potts.network import PottsNetwork, checked_symbols
-from qrecall.reservoirs.spaces.state import NORM_TOLERANCE
 
 
 def site_states(network: PottsNetwork, cue: Any) -> Complexes:

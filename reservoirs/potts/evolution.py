@@ -45,7 +45,7 @@ class Evolution:
     details: Mapping[str, Any]
 
 
-class Job(NamedTuple):
+class Request(NamedTuple):
     """The checked arguments of `evolve`."""
 
     network: PottsNetwork
@@ -73,7 +73,7 @@ class Job(NamedTuple):
 
 @runtime_checkable
 class NetworkMethod(Protocol):
-    def evolve_network(self, job: Job) -> Evolution: ...
+    def evolve_network(self, request: Request) -> Evolution: ...
 
 
 def overlaps_of(network: PottsNetwork, populations: Floats) -> Floats:
@@ -127,8 +127,8 @@ def evolve(
     >>> evolve(net, [0, 1, 1], [1.0]).overlaps.round(4)
     array([[0.1567, 0.028 ]])
     """
-    job = checked_job(network, cue, times, workers, progress)
-    return checked_network_method(Exact() if method is None else method).evolve_network(job)
+    request = checked_request(network, cue, times, workers, progress)
+    return checked_network_method(Exact() if method is None else method).evolve_network(request)
 
 
 def require_record(sites: int, levels: int, times: int, advice: str) -> None:
@@ -136,21 +136,21 @@ def require_record(sites: int, levels: int, times: int, advice: str) -> None:
     require_memory(8 * sites * levels * (3 * times + 8 * levels), what, advice)
 
 
-def checked_job(
+def checked_request(
     network: PottsNetwork,
     cue: Any,
     times: ArrayLike,
     workers: int | None = None,
     progress: Progress = no_progress,
-) -> Job:
-    network, moments = checked_network(network), checked_times(times)
-    if (span := moments[-1] * (network.rate + abs(network.drive))) > LONGEST_SPAN:
+) -> Request:
+    network, instants = checked_network(network), checked_times(times)
+    if (span := instants[-1] * (network.rate + abs(network.drive))) > LONGEST_SPAN:
         raise TooLargeError(
             f"the last time, multiplied by rate + |drive|, must be at most {LONGEST_SPAN:g}; got "
             f"{span:g}: ask for an earlier time"
         )
     require_record(network.sites, network.levels, 1, "use fewer sites")
-    require_record(network.sites, network.levels, len(moments), "ask for fewer times")
-    what = f"a record of {len(network.patterns):,} overlaps at {len(moments):,} times"
-    require_memory(32 * len(network.patterns) * len(moments), what, "ask for fewer times")
-    return Job(network, site_states(network, cue), moments, worker_count(workers), progress)
+    require_record(network.sites, network.levels, len(instants), "ask for fewer times")
+    what = f"a record of {len(network.patterns):,} overlaps at {len(instants):,} times"
+    require_memory(32 * len(network.patterns) * len(instants), what, "ask for fewer times")
+    return Request(network, site_states(network, cue), instants, worker_count(workers), progress)

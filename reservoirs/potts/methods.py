@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from qrecall.reservoirs._support import checks
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.evolution import Evolution, Request
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Trajectories:
         checks.integer("samples", self.samples, 2)
         checks.integer("seed", self.seed)
 
-    def evolve_network(self, job: Job) -> Evolution:
+    def evolve_network(self, request: Request) -> Evolution:
         from qrecall.reservoirs.potts.engines.trajectories import evolve_trajectories
 
-        return evolve_trajectories(job, *(job.shots or (self.samples, self.seed)))
+        return evolve_trajectories(request, *(request.shots or (self.samples, self.seed)))
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class MeanField:
     def __post_init__(self) -> None:
         checks.real("tolerance", self.tolerance, 1e-14)
 
-    def evolve_network(self, job: Job) -> Evolution:
+    def evolve_network(self, request: Request) -> Evolution:
         from qrecall.reservoirs.potts.engines.mean_field import evolve_mean_field
 
-        return evolve_mean_field(job, self.tolerance)
+        return evolve_mean_field(request, self.tolerance)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Classical:
             checks.integer("samples", self.samples, 1)
         checks.integer("seed", self.seed)
 
-    def evolve_network(self, job: Job) -> Evolution:
+    def evolve_network(self, request: Request) -> Evolution:
         from qrecall.reservoirs.potts.engines.classical import evolve_classically
 
-        samples = self.samples or min(max(20_000 // job.network.sites, 4), 1000)
-        return evolve_classically(job, *(job.shots or (samples, self.seed)), self.descent)
+        samples = self.samples or min(max(20_000 // request.network.sites, 4), 1000)
+        return evolve_classically(request, *(request.shots or (samples, self.seed)), self.descent)

@@ -16,12 +16,12 @@ from qrecall.reservoirs._support.arrays import Complexes, Floats, dagger, propag
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.formulas.product_formula import SUZUKI, Formula, factors, fewest_steps
 from qrecall.reservoirs.method import no_progress
-from qrecall.reservoirs.model.hamiltonian import Term
 from qrecall.reservoirs.potts.basis import marginals, product
-from qrecall.reservoirs.potts.evolution import Job, overlaps_of
+from qrecall.reservoirs.potts.evolution import Request, overlaps_of
 from qrecall.reservoirs.potts.network import PottsNetwork, configurations
 from qrecall.reservoirs.potts.rates import DOWN, UP, rate_table
 
+Term = tuple[int, ...]
 MOST_STEPS = 10**5
 """Over a whole run."""
 _HOPELESS = 10
@@ -91,9 +91,11 @@ class Splitting:
             found.append(rho.diagonal().real)
         return np.array(found)
 
-    def choose(self, job: Job, order: int | None, steps: int | None, tolerance: float) -> Formula:
+    def choose(
+        self, request: Request, order: int | None, steps: int | None, tolerance: float
+    ) -> Formula:
         """The given steps, or the fewest factors that keep the overlaps within the tolerance."""
-        network, times = self.network, job.times
+        network, times = self.network, request.times
         most = int(MOST_STEPS / max(times[-1], 1))
         checks.bounded("the number of times, for a circuit,", len(times), MOST_STEPS)
         if (steps or 1) > most:
@@ -105,13 +107,13 @@ class Splitting:
             checks.real("tolerance", tolerance, 10 * _REFERENCE_ERROR)
         exact = (
             Exact(_REFERENCE_ERROR)
-            .evolve_network(job._replace(progress=no_progress, shots=None))
+            .evolve_network(request._replace(progress=no_progress, shots=None))
             .overlaps
         )
 
         @cache
         def error(order: int, steps: int) -> float:
-            found = self.probabilities(job.start, times, order, steps)
+            found = self.probabilities(request.start, times, order, steps)
             overlaps = overlaps_of(network, marginals(found, network.sites, network.levels))
             return float(abs(overlaps - exact).max())
 

@@ -12,19 +12,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import comb
 
-from qrecall.reservoirs._support.arrays import Array, Complexes, Integers
-from qrecall.reservoirs.model.operators import Operator, Word
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.spaces.fock import FockSpace, shared
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, Integers
+from qrecall.reservoirs.model.operators import Word
+from qrecall.reservoirs.spaces.basis import Basis, Branch, Losses
 
 _Sites = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class MomentSpace(FockSpace):
+class MomentSpace(Basis):
     """Indexes the moments with at most `levels` − 1 lowering operators."""
 
-    is_state = False
+    def __str__(self) -> str:
+        order = 2 * self.most_particles
+        return f"{self.sites} uncut bosons, {self.fed} of them fed, with moments to order {order}"
 
     @property
     def most_particles(self) -> int:
@@ -46,6 +47,48 @@ class MomentSpace(FockSpace):
     def product_state(self, occupations: Integers) -> Complexes:
         return np.diag(comb(occupations, self.occupations).prod(axis=1).astype(complex))
 
+    def site_matrix(self, density_matrix: Complexes) -> Complexes:
+        held = np.arange(len(density_matrix))
+        # lowered[n] is aⁿ / √n!.
+        lowered = np.array(
+            [np.eye(len(held), k=n) * comb(held, n) ** 0.5 for n in range(self.levels)]
+        )
+        return np.einsum("nla,ab,mlb->nm", lowered, density_matrix, lowered, optimize=True)
+
+    def forget(self, matrix: Complexes) -> Complexes:
+        kept = np.flatnonzero(self.input_level == 0)
+        return matrix[np.ix_(kept, kept)]
+
+    def site_branches(self, excitation: int) -> list[Branch]:
+        # The input's moments are Σ_l φ_l φ_lᵀ, with φ_l[n] = ⟨l|aⁿ|ψ⟩ / √n!.
+        e, levels = excitation, self.levels
+        lowered = [Branch(0, (0, n), (0, math.comb(e, n) ** 0.5)) for n in range(min(e, levels))]
+        return [*lowered, Branch(0, (0, min(e, levels - 1)), (1, float(e < levels)))]
+
+    def decay(self, survival: float) -> tuple[Floats, Losses]:
+        """Loss only shrinks normal-ordered moments."""
+        shape = 0, self.levels, self.size
+        none = Losses(np.zeros(shape, np.int64), np.zeros(shape))
+        return math.sqrt(survival) ** self.occupations.sum(axis=1), none
+
+    def require_levels(self, occupations: Integers) -> None:
+        """There is no cutoff."""
+
+    def require_density_matrix(self) -> None:
+        raise ValueError(
+            "bosons with levels=None have moments, not a density matrix: they start from "
+            "occupations or the state of an earlier run"
+        )
+
+    def within(self, other: Basis) -> Integers | None:
+        """Moments to a higher order hold those to a lower one."""
+        alike = type(other) is type(self) and (other.sites, other.fed) == (self.sites, self.fed)
+        return (
+            other.rest.index(self.rest.occupations)
+            if alike and other.levels > self.levels
+            else None
+        )
+
 
 def _arrangements(sites: _Sites) -> int:
     return math.prod(map(math.factorial, Counter(sites).values()))
@@ -64,24 +107,3 @@ def _normal_order(word: Word) -> Counter[tuple[_Sites, _Sites]]:
             for place in (k for k, other in enumerate(lowered) if other == site):
                 terms[raised, lowered[:place] + lowered[place + 1 :]] += count
     return terms
-
-
-def space_of(reservoir: Reservoir) -> FockSpace:
-    """The basis that the reservoir's state, or its moments, are held in."""
-    if reservoir.site_levels is not None:
-        return shared(
-            FockSpace(
-                reservoir.statistics, reservoir.sites, reservoir.site_levels, reservoir.input_sites
-            )
-        )
-    order = max(
-        (
-            sum(factor.kind == kind for factor in word)
-            for operator in reservoir.observable_set.operators
-            if isinstance(operator, Operator)
-            for word, _ in operator.terms
-            for kind in ("raise", "lower")
-        ),
-        default=1,
-    )
-    return shared(MomentSpace("boson", reservoir.sites, max(order, 1) + 1, reservoir.input_sites))

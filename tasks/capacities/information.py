@@ -1,6 +1,7 @@
 """Information processing capacity (Dambre et al., Sci. Rep. 2, 514)."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,7 +11,9 @@ from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.tasks.capacities.legendre import correlations, product_count
-from qrecall.tasks.running.realizations import Batch, Model, Realizations
+from qrecall.tasks.ensembles.listed import Model
+from qrecall.tasks.record import Record
+from qrecall.tasks.running.realizations import source_of
 
 LONGEST_WINDOW = 300
 MOST_DEGREES = 100
@@ -19,8 +22,8 @@ _THRESHOLD_MARGIN = 2
 
 
 def information_capacity(
-    model: Model,
-    steps: int = 100_000,
+    model: Model | Record,
+    steps: int | None = None,
     max_degree: int = 6,
     *,
     products: int = 15_000,
@@ -38,29 +41,33 @@ def information_capacity(
     Args:
         products: Each degree takes all products within the longest window of past inputs that
             holds no more than this many, up to 300 steps. The coordinate `window` gives its length.
-        steps: At least 100 for each feature.
+        steps: At least 100 for each feature. By default 100,000, or the rest of a `Record`, whose
+            inputs must be independent and uniform on [0, 1].
 
     >>> from qrecall import Reservoir
     >>> capacity = information_capacity(Reservoir.random("fermion", 3, seed=1), 20_000, 3)
     >>> bool(capacity.sel(degree=2) < 0.01 < capacity.sum() <= 6)
     True
     """
-    realizations = Realizations(model, method, seed, workers=workers)
-    count = realizations.feature_count
+    source = source_of(model, method, seed, None, workers)
+    count = source.feature_count
     degrees = range(1, checks.bounded("max_degree", max_degree, MOST_DEGREES) + 1)
-    if checks.integer("steps", steps) < 100 * count:
+    windows = [_window(degree, checks.integer("products", products, 1)) for degree in degrees]
+    washout = max(source.washout(washout), windows[0])
+    steps = source.lengths(washout, {"steps": steps}, {"steps": 100_000})["steps"]
+    if isinstance(model, Record):
+        _require_uniform(model.inputs[: washout + steps])
+    if steps < 100 * count:
         raise ValueError(
             f"too few samples: steps must be at least 100 for each of the {count} features; got "
             f"steps={steps}"
         )
-    windows = [_window(degree, checks.integer("products", products, 1)) for degree in degrees]
-    washout = max(realizations.washout(washout), windows[0])
-    realizations.reserve(
+    source.reserve(
         8 * (steps + washout) * (5 * count + 3 * max_degree) + 12_000 * products * max_degree,
         "steps, products or degrees",
     )
     task = partial(_capacities, washout=washout, steps=steps, windows=windows)
-    result = realizations.run(
+    result = source.run(
         task,
         "capacity",
         {"degree": list(degrees)},
@@ -72,12 +79,24 @@ def information_capacity(
     return result.assign_coords(window=("degree", windows))
 
 
+def _require_uniform(inputs: Floats) -> None:
+    """Only then are the products orthonormal. Such inputs all but never fail this."""
+    gap = abs(np.sort(inputs) - np.linspace(0, 1, len(inputs))).max()
+    correlation = np.mean((inputs[1:] - 0.5) * (inputs[:-1] - 0.5)) * 12
+    if max(gap / 3, abs(correlation) / 6) > len(inputs) ** -0.5:
+        raise ValueError(
+            "the record's inputs must be independent and uniform on [0, 1]; got values from "
+            f"{inputs.min():.3g} to {inputs.max():.3g}, whose distribution is up to {gap:.2g} off: "
+            "rescale them, or use memory_capacity"
+        )
+
+
 def _window(degree: int, products: int) -> int:
     return max(w for w in range(1, LONGEST_WINDOW + 1) if product_count(degree, w) <= products)
 
 
-def _capacities(batch: Batch, washout: int, steps: int, windows: list[int]) -> Floats:
-    inputs, found, ranks = batch.uniform_inputs(washout + steps), [], []
+def _capacities(batch: Any, washout: int, steps: int, windows: list[int]) -> Floats:
+    inputs, found, ranks = batch.inputs(washout + steps), [], []
     for features, series, rng in zip(
         batch.signal(inputs, washout), inputs, batch.generators, strict=True
     ):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from qrecall.reservoirs._support.arrays import Floats
-from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.parallel import heed_stop, in_threads
 
 _BLOCK = 2048
 _SHARES = 8
@@ -53,6 +53,7 @@ def correlations(
             np.ones((product_count(d, windows[d]), _BLOCK), np.float32) for d in range(len(windows))
         ]
         for start in starts:
+            heed_stop()
             block = np.ascontiguousarray(features[start : start + _BLOCK].T, np.float32)
             size, now = block.shape[1], offset + start
             products = [rows[:, :size] for rows in room]

@@ -1,7 +1,8 @@
-"""Linear and nonlinear memory capacity."""
+"""Linear and nonlinear memory capacity, and parity capacity."""
 
-from collections.abc import Iterable
-from typing import Literal, get_args
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, Literal, get_args
 
 import numpy as np
 import xarray as xr
@@ -9,39 +10,54 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support import checks
-from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.spaces.state import Initial
-from qrecall.tasks.running.realizations import Batch, Model, Realizations
+from qrecall.tasks.ensembles.listed import Model
+from qrecall.tasks.record import Record
+from qrecall.tasks.running.batch import INPUTS
+from qrecall.tasks.running.realizations import Source, source_of
 
 FEWEST_TEST_STEPS = 10
 _DELAYS_AT_ONCE = 16
 InputRange = Literal["unit", "symmetric"]
+Inputs = Literal["uniform", "binary"]
+_Targets = Callable[[Integers], Floats]
+"""From some delays to their targets, as [realization, delay, step after the washout]."""
 
 
-def check_lengths(train: int, test: int, features: int) -> None:
-    if checks.integer("train", train) <= features + 1:
+def checked_lengths(
+    source: Source, washout: int, train: int | None, test: int | None, usual: tuple[int, int]
+) -> dict[str, int]:
+    given = {"train": train, "test": test}
+    lengths, weights = (
+        source.lengths(washout, given, dict(zip(given, usual, strict=True))),
+        source.feature_count + 1,
+    )
+    if lengths["train"] <= weights:
         raise ValueError(
-            f"too few samples: train must exceed the {features + 1} weights that it fits; got "
-            f"train={train}: pass train={10 * (features + 1)} or more, or read fewer features"
+            f"too few samples: train must exceed the {weights} weights that it fits; got "
+            f"train={lengths['train']}: pass train={10 * weights} or more, or read fewer features"
         )
-    if checks.integer("test", test) < FEWEST_TEST_STEPS:
+    if lengths["test"] < FEWEST_TEST_STEPS:
         raise ValueError(
             f"too few samples: test must be at least {FEWEST_TEST_STEPS}, since chance alone "
-            f"scores about 1/test; got test={test}: pass test=300"
+            f"scores about 1/test; got test={lengths['test']}: pass test=300"
         )
+    return {"washout": washout, **lengths}
 
 
 def memory_capacity(
-    model: Model,
+    model: Model | Record,
     delays: int | Iterable[int] = range(1, 9),
     *,
     degree: int | Iterable[int] = 1,
     encoding: InputRange = "unit",
+    inputs: Inputs = "uniform",
     method: Method | None = None,
     washout: int | None = None,
-    train: int = 1200,
-    test: int = 300,
+    train: int | None = None,
+    test: int | None = None,
     seed: int | None = None,
     initial: Initial = None,
     check_start: bool = True,
@@ -50,14 +66,16 @@ def memory_capacity(
 ) -> xr.DataArray:
     """How well a linear readout recalls u[k − delay] ** degree, as r² on test data.
 
-    Each realization is fed one series of uniform inputs, which serves every delay and degree.
+    Each realization is fed one series of random inputs, which serves every delay and degree.
 
     Args:
-        model: A `Reservoir` or an `Ensemble`.
+        model: A `Reservoir`, an `Ensemble`, a list of reservoirs, or a `Record`.
         degree: One power, or several for a `degree` dimension.
         encoding: "symmetric" recalls powers of s = 2u − 1, in [−1, 1], in place of u.
-        washout: Steps fed before training. By default 1,000, or 3,000 for fermions, and at least
-            the longest delay.
+        inputs: "uniform" on [0, 1], or "binary". A record has its own.
+        washout: Steps fed before training. By default 1,000, or 3,000 for fermions, or none for a
+            record; and at least the longest delay.
+        train, test: Their steps. By default 1,200 and 300, or the rest of a record in that ratio.
         seed: Of the inputs. By default the ensemble's seed, or 0.
         initial: As for `simulate`.
         check_start: Also find whether the washout was long enough, in the coordinates
@@ -74,78 +92,124 @@ def memory_capacity(
     >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
     Frozen({'realization': 5, 'delay': 3})
     """
-    task = MemoryTask(
-        model,
-        delays,
-        degree,
-        method,
-        washout,
-        train,
-        test,
-        seed,
-        initial,
-        workers,
-        encoding,
-        check_start,
-    )
-    return task.run(progress)
+    source = source_of(model, method, seed, initial, workers)
+    task = DelayTask(source, delays, washout, train, test, check_start)
+    return task.powers(degree, encoding, inputs)(progress)
 
 
-class MemoryTask:
-    """`memory_capacity` in two parts, so that several can be checked before any runs."""
+def parity_capacity(
+    model: Model | Record,
+    delays: int | Iterable[int] = range(1, 9),
+    *,
+    method: Method | None = None,
+    washout: int | None = None,
+    train: int | None = None,
+    test: int | None = None,
+    seed: int | None = None,
+    initial: Initial = None,
+    check_start: bool = True,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> xr.DataArray:
+    """How well a linear readout gives the parity of the bits u[k − delay], ..., u[k], as r².
+
+    This is Fujii and Nakajima's parity check. The inputs are random bits, as a record's must be.
+    Arguments and result are those of `memory_capacity`.
+
+    >>> from qrecall import Reservoir
+    >>> spins = Reservoir.random("ising", 5, seed=1, dt=8.0, virtual_nodes=10)
+    >>> bool(parity_capacity(spins, delays=1) > 0.99)
+    True
+    """
+    source = source_of(model, method, seed, initial, workers)
+    return DelayTask(source, delays, washout, train, test, check_start).parity()(progress)
+
+
+class DelayTask:
+    """Targets by delay. Checking and running are apart, so that several can be checked first."""
 
     def __init__(
         self,
-        model: Model,
+        source: Source,
         delays: int | Iterable[int],
-        degree: int | Iterable[int],
-        method: Method | None,
         washout: int | None,
-        train: int,
-        test: int,
-        seed: int | None,
-        initial: Initial = None,
-        workers: int | None = None,
-        encoding: InputRange = "unit",
+        train: int | None,
+        test: int | None,
         check_start: bool = True,
     ) -> None:
-        checks.choice("encoding", encoding, get_args(InputRange))
-        self._encoding, self._check_start = encoding, check_start
-        self.realizations = realizations = Realizations(model, method, seed, initial, workers)
+        self._source, self._check_start = source, check_start
         self._delays = checks.distinct_integers("delays", delays, 0)
-        self._degrees = checks.distinct_integers("degree", degree, 1)
-        self._several_degrees = isinstance(degree, Iterable)
         longest = int(self._delays.max())
         if washout is None:
-            washout = max(realizations.washout(None), longest)
+            washout = max(source.washout(None), longest)
         elif checks.integer("washout", washout) < longest:
             raise ValueError(
                 f"washout must be at least the longest delay, {longest}, so that every target "
                 f"has been fed; got washout={washout}"
             )
-        check_lengths(train, test, realizations.feature_count)
-        self._washout, self._train, self._test = washout, train, test
-        columns = realizations.feature_count + min(len(self._delays), _DELAYS_AT_ONCE)
-        values = len(self._delays) * len(self._degrees)
-        needed = 24 * washout + 32 * (train + test) * columns + 16 * values
-        realizations.reserve(needed, "steps, delays or degrees")
-
-    def run(self, progress: Progress) -> xr.DataArray:
-        lengths = {"washout": self._washout, "train": self._train, "test": self._test}
-        coords = {"degree": self._degrees, "delay": self._delays}
-        result = self.realizations.run(
-            self._capacities, "capacity", coords, progress, encoding=self._encoding, **lengths
+        self._lengths = checked_lengths(source, washout, train, test, (1200, 300))
+        columns = source.feature_count + min(len(self._delays), _DELAYS_AT_ONCE)
+        scored = sum(self._lengths.values()) - washout
+        source.reserve(
+            24 * washout + 32 * scored * columns + 16 * len(self._delays), "steps or delays"
         )
-        return result if self._several_degrees else result.isel(degree=0)
 
-    def _capacities(self, batch: Batch) -> Floats:
-        inputs = batch.uniform_inputs(self._washout + self._train + self._test)
-        features = batch.signal(inputs, self._washout, self._check_start)
-        inputs = inputs if self._encoding == "unit" else 2 * inputs - 1
-        score, values = readout.scorer(features, self._train), []
-        for power in self._degrees:
-            windows = sliding_window_view(inputs ** int(power), features.shape[1], axis=1)
-            for first in range(0, len(self._delays), _DELAYS_AT_ONCE):
-                delays = self._delays[first : first + _DELAYS_AT_ONCE]
-                values.append(score(windows[:, self._washout - delays].mT))
-        return np.hstack(values).reshape(len(inputs), len(self._degrees), len(self._delays))
+    def powers(
+        self, degree: int | Iterable[int], encoding: InputRange = "unit", inputs: Inputs = "uniform"
+    ) -> Callable[[Progress], xr.DataArray]:
+        checks.choice("encoding", encoding, get_args(InputRange))
+        checks.choice("inputs", inputs, INPUTS)
+        degrees = checks.distinct_integers("degree", degree, 1)
+        targets = partial(_powers, degrees=degrees, symmetric=encoding == "symmetric")
+        rare = {} if inputs == "uniform" else {"inputs": inputs}
+
+        def run(progress: Progress) -> xr.DataArray:
+            result = self._run(
+                targets, inputs, {"degree": degrees}, progress, encoding=encoding, **rare
+            )
+            return result if isinstance(degree, Iterable) else result.isel(degree=0)
+
+        return run
+
+    def parity(self) -> Callable[[Progress], xr.DataArray]:
+        return partial(self._run, _parities, "binary", {}, inputs="binary", target="parity")
+
+    def _run(
+        self,
+        targets: Any,
+        kind: str,
+        coords: dict[str, Any],
+        progress: Progress,
+        /,
+        **settings: Any,
+    ) -> xr.DataArray:
+        coords = {**coords, "delay": self._delays}
+        task = partial(self._capacities, targets, kind, list(map(len, coords.values())))
+        return self._source.run(task, "capacity", coords, progress, **settings, **self._lengths)
+
+    def _capacities(self, targets: Any, kind: str, shape: list[int], batch: Any) -> Floats:
+        washout, inputs = self._lengths["washout"], batch.inputs(sum(self._lengths.values()), kind)
+        series = targets(inputs, washout)
+        score = readout.scorer(
+            batch.signal(inputs, washout, self._check_start), self._lengths["train"]
+        )
+        some = np.split(self._delays, range(_DELAYS_AT_ONCE, len(self._delays), _DELAYS_AT_ONCE))
+        values = [score(delayed(delays).mT) for delayed in series for delays in some]
+        return np.hstack(values).reshape(len(inputs), *shape)
+
+
+def _delayed(series: Floats, washout: int) -> _Targets:
+    windows = sliding_window_view(series, series.shape[1] - washout, axis=1)
+    return lambda delays: windows[:, washout - delays]
+
+
+def _powers(inputs: Floats, washout: int, degrees: Integers, symmetric: bool) -> Iterator[_Targets]:
+    values = 2 * inputs - 1 if symmetric else inputs
+    return (_delayed(values ** int(power), washout) for power in degrees)
+
+
+def _parities(inputs: Floats, washout: int) -> list[_Targets]:
+    checks.every("inputs", inputs[0], np.isin(inputs[0], (0, 1)), "be bits, 0 or 1")
+    ones = inputs.cumsum(axis=1)
+    earlier = _delayed(ones - inputs, washout)
+    return [lambda delays: (ones[:, None, washout:] - earlier(delays)) % 2]

@@ -1,129 +1,148 @@
 """A reservoir's score on a task, beside those of classical baselines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import product
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import block_diag
+from numpy.typing import ArrayLike
 
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs.inputs.replace import checked_inputs
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.reservoirs.simulation import checked_inputs
-from qrecall.tasks.capacities.memory import check_lengths
-from qrecall.tasks.running.realizations import Batch, Model, Realizations
+from qrecall.tasks.capacities.baselines import BASELINES
+from qrecall.tasks.capacities.memory import checked_lengths
+from qrecall.tasks.ensembles.listed import Model
+from qrecall.tasks.record import Record
+from qrecall.tasks.running.realizations import source_of
 from qrecall.tasks.standard import Task
 
-_ECHO_STATE_DRAWS = 5
-_ECHO_STATE_GRID = {"sr": (0.5, 0.9), "input_scaling": (0.1, 1.0, 3.0), "lr": (0.4, 1.0)}
-_JOINED_UNITS = 200
-"""Small networks run side by side as one, since their steps are nearly all Python."""
+Metric = Callable[[Floats, Floats], float]
 
 
 def score(
-    model: Model,
-    task: Task,
+    model: Model | Record,
+    task: Task | ArrayLike,
     *,
+    metric: Metric | None = None,
+    ridge: float = 0.0,
+    predictions: bool = False,
+    baselines: Iterable[str] = tuple(BASELINES),
     method: Method | None = None,
     washout: int | None = None,
-    train: int = 2000,
-    test: int = 1000,
+    train: int | None = None,
+    test: int | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
     """The mean squared error over the targets' variance, on test data. A constant scores 1.
 
+    Args:
+        task: A `Task`, whose targets may have several columns. For a `Record`, the targets will do.
+        metric: Your own, in that error's place, called as `metric(targets, predictions)` on each
+            column, as scikit-learn's are.
+        ridge: A penalty on the reservoir's squared weights, as in scikit-learn's `Ridge`.
+        predictions: Also return the reservoir's `predictions` and the `targets`, by test `step`.
+        baselines: Which to run, of "linear" and "echo_state". They take far longer than a small
+            reservoir, and `()` leaves them out.
+        train, test: Their steps. By default 2,000 and 1,000, or the rest of a record, four to one.
+
     Returns:
         `reservoir`, by realization for an ensemble; `linear`, a regression on past inputs; and
-        `echo_state`, the median of five reservoirpy networks with as many features. The baselines
-        are tuned on the end of the training data, and the reservoir is not.
+        `echo_state`, the median of five reservoirpy networks with as many features. Several columns
+        add a `target` dimension. The baselines are tuned on the end of the training data, by their
+        squared error, and the reservoir is not.
 
     >>> from qrecall import Reservoir, narma
     >>> result = score(Reservoir.random("qubit", seed=1, virtual_nodes=4), narma(2))
     >>> bool(result.reservoir < result.linear < 1)
     True
     """
-    checks.instance("task", task, Task, "a Task, such as narma(10)")
-    realizations = Realizations(model, method, None, workers=workers)
-    washout, count = realizations.washout(washout), realizations.feature_count
-    check_lengths(train, test, count)
-    inputs = checked_inputs(task.inputs, 1)[:, 0]
+    source, chosen = source_of(model, method, None, None, workers), _checked_baselines(baselines)
+    checks.instance("metric", metric, Callable | None, "a function of targets and predictions")
+    lengths = checked_lengths(source, source.washout(washout), train, test, (2000, 1000))
+    (washout, train, _), total = lengths.values(), sum(lengths.values())
+    task, inputs = _checked_task(model, task)
     targets = checks.real_array("targets", task.targets)
-    if targets.shape != inputs.shape or len(inputs) < (total := washout + train + test):
+    if (
+        targets.ndim not in (1, 2)
+        or not targets.size
+        or len(targets) != len(inputs)
+        or len(inputs) < total
+    ):
         raise ValueError(
-            f"the task must have washout + train + test = {washout + train + test} inputs or more, "
-            f"and a target for each; got {len(inputs)} and shape {targets.shape}"
+            f"the task must have washout + train + test = {total} inputs or more, and a target for "
+            f"each; got {len(inputs)} and shape {targets.shape}"
         )
-    inputs, targets = inputs[:total], targets[washout:total, None]
-    if not np.ptp(targets[train:]):
+    inputs, columns = inputs[:total], targets[washout:total].reshape(total - washout, -1)
+    if metric is None and not np.ptp(columns[train:], axis=0).all():
         raise ValueError(
             "the test targets are constant, so no error can be set against their variance"
         )
-    realizations.reserve(32 * total * count)
-    lengths = {"washout": washout, "train": train, "test": test}
-    run = partial(_errors, inputs=inputs, targets=targets, washout=washout, train=train)
-    errors = realizations.run(
-        run, "reservoir", {}, progress, task=task.name, task_made_by=task.made_by, **lengths
-    )
-    tuned = partial(_tuned_error, targets=targets, train=train)
-    echo_states = [tuned(_echo_states(inputs, count, seed)) for seed in range(_ECHO_STATE_DRAWS)]
-    baselines = {"linear": tuned(_delays(inputs, train)), "echo_state": np.median(echo_states)}
-    return xr.Dataset({"reservoir": errors.drop_attrs(), **baselines}, attrs=errors.attrs)
-
-
-def _normalized_error(features: Floats, targets: Floats, train: int) -> Floats:
-    weights, bias = readout.fit(features[..., :train, :], targets[:train])
-    misses = features[..., train : len(targets), :] @ weights + bias - targets[train:]
-    return (misses**2).mean(axis=(-1, -2)) / max(targets[train:].var(), 1e-300)
-
-
-def _errors(batch: Batch, inputs: Floats, targets: Floats, washout: int, train: int) -> Floats:
-    features = batch.signal(np.tile(inputs, (len(batch.members), 1)), washout)
-    return _normalized_error(features, targets, train)
-
-
-def _tuned_error(candidates: Iterator[Floats], targets: Floats, train: int) -> float:
-    best = min(
-        (features[-len(targets) :] for features in candidates),
-        key=lambda features: _normalized_error(features, targets[:train], train * 4 // 5).item(),
-    )
-    return _normalized_error(best, targets, train).item()
-
-
-def _delays(inputs: Floats, train: int) -> Iterator[Floats]:
-    for count in (1, 2, 5, 10, 20, 50, 100):
-        if count < train / 2:
-            yield sliding_window_view(np.pad(inputs, (count - 1, 0), "edge"), count)
-
-
-def _echo_states(inputs: Floats, units: int, seed: int) -> Iterator[Floats]:
-    from reservoirpy import mat_gen, nodes
-
-    signal, networks = 2 * inputs[:, None] - 1, []
-    for values in product(*_ECHO_STATE_GRID.values()):
-        network = nodes.Reservoir(
-            units,
-            **dict(zip(_ECHO_STATE_GRID, values, strict=True)),
-            # Dense, with a bias: its sparse defaults would cripple a network this small.
-            Win=mat_gen.uniform,
-            bias=np.random.default_rng(seed).uniform(-0.5, 0.5, units),
-            input_connectivity=1.0,
-            rc_connectivity=1.0,
-            seed=seed,
+    source.reserve(32 * total * (source.feature_count + columns.shape[1]))
+    rate = partial(_rated, metric, columns[train:])
+    predict = partial(_predicted, inputs, columns, washout, train, checks.real("ridge", ridge, 0))
+    coords = {"step": np.arange(washout + train, total), "target": np.arange(columns.shape[1])}
+    settings = {
+        "task": task.name,
+        "task_made_by": task.made_by,
+        "metric": metric,
+        "ridge": ridge or None,
+    }
+    if predictions:
+        answers = source.run(predict, "predictions", coords, progress, **settings, **lengths)
+        scores = answers.isel(step=0, drop=True).copy(data=rate(answers.values))
+        extras = {"predictions": answers.drop_attrs(), "targets": (list(coords), columns[train:])}
+    else:
+        run, by_target = partial(_scored, predict, rate), {"target": coords["target"]}
+        scores, extras = (
+            source.run(run, "reservoir", by_target, progress, **settings, **lengths),
+            {},
         )
-        network.initialize(signal)
-        networks.append(network)
-    together = max(1, _JOINED_UNITS // units)
-    for first in range(0, len(networks), together):
-        group = networks[first : first + together]
-        joined = nodes.Reservoir(
-            W=block_diag(*(network.W for network in group)),
-            Win=np.vstack([network.Win for network in group]),
-            bias=np.concatenate([network.bias for network in group]),
-            lr=np.repeat([network.lr for network in group], units),
-        )
-        yield from np.split(joined.run(signal), len(group), axis=1)
+    for name in chosen:
+        found = BASELINES[name](inputs, columns, train, source.feature_count)
+        extras[name] = "target", np.median(rate(found), axis=0)
+    result = xr.Dataset({"reservoir": scores.drop_attrs(), **extras}, attrs=scores.attrs)
+    return result if targets.ndim > 1 else result.isel(target=0, drop=True)
+
+
+def _checked_baselines(baselines: Iterable[str]) -> list[str]:
+    names = (
+        [baselines]
+        if isinstance(baselines, str)
+        else list(checks.instance("baselines", baselines, Iterable, "a list of names"))
+    )
+    for name in names:
+        checks.choice("baselines", name, BASELINES)
+    return names
+
+
+def _checked_task(model: Model | Record, task: Any) -> tuple[Task, Floats]:
+    if not isinstance(model, Record):
+        checks.instance("task", task, Task, "a Task, such as narma(10)")
+        return task, checked_inputs(task.inputs, 1)[:, 0]
+    task = task if isinstance(task, Task) else Task("targets", model.inputs, task)
+    return task, checks.real_array("inputs", task.inputs).ravel()
+
+
+def _predicted(
+    inputs: Floats, targets: Floats, washout: int, train: int, ridge: float, batch: Any
+) -> Floats:
+    features = batch.signal(inputs[None], washout)
+    return readout.predictions(features, targets, train, ridge / batch.unit**2)
+
+
+def _rated(metric: Metric | None, targets: Floats, predictions: Floats) -> Floats:
+    """From predictions [..., step, target]."""
+    if metric is None:
+        return readout.normalized_error(predictions, targets)
+    return np.vectorize(metric, [float], signature="(n),(n)->()")(targets.T, predictions.mT)
+
+
+def _scored(
+    predict: Callable[[Any], Floats], rate: Callable[[Floats], Floats], batch: Any
+) -> Floats:
+    return rate(predict(batch))

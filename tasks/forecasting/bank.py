@@ -13,12 +13,11 @@ from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.live import checked_method
 from qrecall.reservoirs.method import Method, no_progress
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import State, initial_state
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.reservoirs.spaces.state import State, checked_start
+from qrecall.tasks.ensembles.ensemble import Ensemble
 
 Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None
 _CHUNK = 2**15
@@ -90,14 +89,14 @@ class Bank:
 class RunningBank:
     def __init__(self, bank: Bank, method: Method, states: Sequence[State] | None) -> None:
         self._bank, self._steppers = bank, []
-        memory = sum(method.footprint(member).memory for member in bank.members)
+        memory = sum(method.footprint(member.cycle).memory for member in bank.members)
         require_memory(
             memory, f"a bank of {len(bank.members)} reservoirs", "use fewer or smaller ones"
         )
         for index, member in enumerate(bank.members):
-            initial = initial_state(space_of(member), states[index] if states else None)
+            initial = checked_start(member.cycle.space, states[index] if states else None)
             threads = max(1, worker_count(None) // len(bank.members))
-            self._steppers.append(method.start([member], initial, threads))
+            self._steppers.append(method.start([member.cycle], initial, threads))
         self._ends = np.cumsum([0, *(len(member.feature_names) for member in bank.members)])
 
     def feed(self, series: Floats, spare_columns: int = 0) -> Floats:

@@ -24,10 +24,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.ensemble import Ensemble
+from qrecall.tasks.ensembles.listed import changed
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank, default_reservoirs
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
-from qrecall.tasks.running.realizations import changed
 
 SPAN = 0.9
 WARMUP = 100

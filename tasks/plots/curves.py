@@ -2,12 +2,14 @@
 
 import re
 import warnings
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import MaxNLocator
 
 from qrecall.reservoirs._support import checks
@@ -51,8 +53,17 @@ def _spaced(name: object, space: str = " ") -> str:
     return re.sub(r"(?<=[^\W_]{2})_(?=[^\W_]{2})", space, str(name))
 
 
+def _axis_label(name: object) -> str:
+    """A name that is one whole formula, such as $\\lambda$, is typeset."""
+    if re.fullmatch(r"\$[^$]+\$", str(name)):
+        with suppress(ValueError):
+            MathTextParser("path").parse(str(name))
+            return str(name)
+    return _as_text(_spaced(name))
+
+
 def _add_labels(ax: Axes, values: xr.DataArray, along: str) -> None:
-    ax.set(xlabel=_as_text(_spaced(along)), ylabel=_as_text(_spaced(values.name or "")))
+    ax.set(xlabel=_axis_label(along), ylabel=_axis_label(values.name or ""))
     if ax.get_legend_handles_labels()[0]:
         for text in ax.legend(frameon=False).get_texts():
             text.set_text(text.get_text().removeprefix(_KEEP))

@@ -1,6 +1,7 @@
 """The mean-field phase diagram over temperature and drive."""
 
 import math
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,11 +15,12 @@ from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats, to_real
 from qrecall.reservoirs._support.files import PathLike
 from qrecall.reservoirs._support.quotas import TooLargeError
-from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs._support.resources import worker_count
 from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.potts.engines.attractors import Attractor, Landscape
+from qrecall.reservoirs.potts.evolution import LONGEST_SPAN
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.tasks.running.execution import run_units
+from qrecall.tasks.running.scheduler import Scheduler
 from qrecall.tasks.running.stores.store import Store
 
 PHASES = ("retrieval", "paramagnet", "limit_cycle")
@@ -69,6 +71,7 @@ def phase_diagram(
     checks.every("temperature", grid["temperature"], grid["temperature"] >= 0, "be at least 0")
     network = PottsNetwork.limit(patterns, levels=levels)
     longest = checks.positive("longest", longest)
+    checks.bounded("longest", math.ceil(longest), int(LONGEST_SPAN))
     if network.sites > MOST_CLASSES:
         raise TooLargeError(
             f"a phase diagram takes levels**patterns up to {MOST_CLASSES}; got {levels}**{patterns}"
@@ -81,12 +84,19 @@ def phase_diagram(
         for t in grid["temperature"]
         for drives in stretches
     ]
-    job = {"task": phase_diagram, **settings, **grid}
-    kept = None if store is None else Store(store, job, [0] * len(units))
+    scheduler = Scheduler(worker_count(workers), client=client)
+    results: Any
+    if store is None:
+        results = scheduler.run(units)
+    else:
+        results = Store(store, {"task": phase_diagram, **settings, **grid}, [0] * len(units)).run(
+            scheduler, units
+        )
     finished: dict[int, Any] = {}
-    for index, result in run_units(units, kept, client, worker_count(workers), in_threads=True):
-        finished[index] = result
-        progress(result.sizes["drive"])
+    with closing(results):
+        for index, result in results:
+            finished[index] = result
+            progress(result.sizes["drive"])
     shape = [len(values) for values in grid.values()]
     variables = {
         name: (
@@ -101,11 +111,9 @@ def phase_diagram(
 def _stretch(
     network: PottsNetwork, temperature: float, drives: Floats, starts: list[Floats], longest: float
 ) -> xr.Dataset:
-    with single_threaded_blas():
-        points = [
-            survey(replace(network, temperature=temperature, drive=d), starts, longest)
-            for d in drives
-        ]
+    points = [
+        survey(replace(network, temperature=temperature, drive=d), starts, longest) for d in drives
+    ]
     return xr.Dataset({name: ("drive", [point[name] for point in points]) for name in points[0]})
 
 

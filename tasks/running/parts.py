@@ -1,20 +1,18 @@
 """An ensemble in parts, so that a sweep can share out and store its work, and joined again."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.running.stores.units import agree
 from qrecall.tasks.storage.description import describe
-from qrecall.tasks.storage.results import Results
 
 _UNIT_BYTES = 2**24
 _LARGEST_UNIT = 200
 
 
-def split(ensemble: Ensemble, memory: int, most: int) -> list[Ensemble]:
+def split(ensemble: Family, memory: int, most: int) -> list[Family]:
     """At most this many parts, of realizations that each take this much memory."""
     size = max(min(_UNIT_BYTES // memory, _LARGEST_UNIT), -(-len(ensemble) // most))
     parts = ensemble.parts(size)
@@ -24,27 +22,18 @@ def split(ensemble: Ensemble, memory: int, most: int) -> list[Ensemble]:
     return parts
 
 
-def keeps_apart(run: Callable[[list[Ensemble]], list[Results]], ensemble: Ensemble) -> bool:
-    """Whether a task gives two realizations together what it gives each alone.
-
-    One that takes their median, or divides by their mean, must get the whole ensemble.
-    """
-    pair = ensemble.parts(2)[0]
-    together, *alone = run([pair, *pair.parts(1)])
-    try:
-        xr.testing.assert_allclose(together, whole(alone), rtol=1e-6, atol=1e-9)
-    except (AssertionError, ValueError):
-        return False
-    return True
-
-
 def whole(parts: list[Any]) -> Any:
     """What every part computes alike, such as a baseline, may differ by rounding between them."""
     first, *later = parts
+    if later and "realization" not in first.dims:
+        raise ValueError(
+            "in_parts needs a task whose result has a realization dimension; got "
+            f"{tuple(first.dims)}: leave in_parts out"
+        )
     for name, shared in getattr(first, "data_vars", {}).items():
-        if "realization" not in shared.dims and shared.dtype.kind == "f":
+        if "realization" not in shared.dims:
             later = [
-                part.assign({name: shared}) if np.allclose(part[name], shared, 1e-6, 0) else part
+                part.assign({name: shared}) if agree(shared.variable, part[name].variable) else part
                 for part in later
             ]
     return joined([first, *later], "realization") if later else first

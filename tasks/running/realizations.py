@@ -2,106 +2,31 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from qrecall.reservoirs import readout
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array, Floats
-from qrecall.reservoirs._support.parallel import as_finished
-from qrecall.reservoirs._support.quotas import require_memory, workers_that_fit
-from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
-from qrecall.reservoirs.engines.forgetting import start_distances
-from qrecall.reservoirs.exact import Exact
-from qrecall.reservoirs.method import Method, Progress, Stepper, no_progress
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import worker_count
+from qrecall.reservoirs.live import checked_method
+from qrecall.reservoirs.method import Method, Progress
+from qrecall.reservoirs.model.cycle import batches
 from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.resolution import resolved, rounding_of
-from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import Initial, State, initial_state
-from qrecall.tasks.ensemble import Ensemble, input_generator
+from qrecall.reservoirs.spaces.state import Initial, checked_start
+from qrecall.tasks.ensembles.family import input_generator
+from qrecall.tasks.ensembles.listed import Model, checked_model, family_of
+from qrecall.tasks.record import Record, Recorded
+from qrecall.tasks.running.batch import Batch
+from qrecall.tasks.running.scheduler import Scheduler
 from qrecall.tasks.storage.description import as_attributes
 from qrecall.tasks.storage.settings import method_settings, reservoir_settings
 
-Model = Reservoir | Ensemble
-FORGOTTEN = 1e-9
 _BATCH_BYTES = 2**27
-_EXACT_STEP = 1e-14
-"""A step error that is only rounding."""
-
-
-def checked_model(model: Any) -> Model:
-    return checks.instance("model", model, Model, "a Reservoir or an Ensemble")
-
-
-def template_of(model: Model) -> Reservoir:
-    checked = checked_model(model)
-    return checked.template if isinstance(checked, Ensemble) else checked
-
-
-def changed(model: Model, **changes: Any) -> Model:
-    checked_model(model)
-    return model.replace(**changes) if isinstance(model, Ensemble) else replace(model, **changes)
-
-
-@dataclass
-class Batch:
-    """Realizations that run together."""
-
-    members: list[Reservoir]
-    generators: list[np.random.Generator]
-    method: Method
-    initial: State
-    threads: int
-    notes: dict[str, Array] = field(default_factory=dict)
-    """One value a realization, to stand beside the result as a coordinate."""
-
-    @cached_property
-    def stepper(self) -> Stepper:
-        stepper = self.method.start(self.members, self.initial, self.threads)
-        errors = [stepper.details(k)["error"] for k in range(len(self.members))]
-        self.notes |= {"step_error": np.array(errors), "left_out": np.zeros(len(errors), int)}
-        return stepper
-
-    def uniform_inputs(self, steps: int) -> Floats:
-        return np.stack([generator.random(steps) for generator in self.generators])
-
-    def by_site(self, inputs: Floats) -> Floats:
-        """One series for each realization, given to every input site."""
-        return np.broadcast_to(inputs[:, :, None], (*inputs.shape, self.members[0].input_sites))
-
-    def features(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
-        """Feed inputs [realization, step], and read the features after the washout."""
-        features = self._read(self.stepper, inputs, washout)
-        if check_start:
-            fed = self.by_site(inputs[:, :washout])
-            distances = start_distances(self.members, fed, FORGOTTEN, self.threads)
-            self.notes |= {"start_distance": distances, "forgotten": distances < FORGOTTEN}
-        return features
-
-    def signal(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
-        """`features` for a readout, without the directions that are the method's own error."""
-        found = true = self.features(inputs, washout, check_start)
-        errors, rounding = self.notes["step_error"], rounding_of(self.members[0])
-        left_out = self.notes["left_out"]
-        if errors.max() > _EXACT_STEP:
-            exact = Exact().start(self.members, self.initial, self.threads)
-            true = self._read(exact, inputs, washout)
-        ideal = not {"shots", "readout_errors"} & self.stepper.details(0).keys()
-        for k in np.flatnonzero((errors > _EXACT_STEP) | (ideal and rounding > readout.ROUNDING)):
-            found[k], left_out[k] = resolved(found[k], true[k], errors[k], rounding, ideal)
-        return found
-
-    def _read(self, stepper: Stepper, inputs: Floats, washout: int) -> Floats:
-        fed, count = self.by_site(inputs), len(self.members[0].feature_names)
-        features = np.empty((len(inputs), inputs.shape[1] - washout, count))
-        stepper.advance(fed[:, :washout], None, no_progress)
-        stepper.advance(fed[:, washout:], features, no_progress)
-        return features
+_Noted = tuple[Floats, dict[str, Array]]
 
 
 class Realizations:
@@ -115,34 +40,42 @@ class Realizations:
         initial: Initial = None,
         workers: int | None = None,
     ) -> None:
-        self.template = template_of(model)
-        self.ensemble = model if isinstance(model, Ensemble) else None
-        self.method = checked_method(method)
-        self._memory, self._batches = self.method.footprint(self.template)
-        self._threads = worker_count(workers)
-        self.seed = getattr(model, "seed", 0) if seed is None else checks.integer("seed", seed)
-        self.initial = initial_state(space_of(self.template), initial)
-        self._given_start = initial
-        self.feature_count = len(self.template.feature_names)
-        self._indices = range(1) if self.ensemble is None else self.ensemble.indices
+        self._model, self._family = checked_model(model), family_of(model)
+        self._method, self._initial, self._threads = (
+            checked_method(method),
+            initial,
+            worker_count(workers),
+        )
+        self._seed = self._family.seed if seed is None else checks.integer("seed", seed)
+        self.cycles = [member.cycle for member in self._family.kinds]
+        """Those that are checked here."""
+        footprints = list(map(self._method.footprint, self.cycles))
+        self._memory, self._batches = max(f.memory for f in footprints), footprints[0].batches
+        self._starts = {cycle.space: checked_start(cycle.space, initial) for cycle in self.cycles}
+        self.feature_count = max(cycle.feature_count for cycle in self.cycles)
 
     def __len__(self) -> int:
-        return len(self._indices)
+        return len(self._family)
 
     def washout(self, given: int | None) -> int:
         """By default the lengths of Llodrà et al.; fermions forget their start most slowly."""
         if given is None:
-            return 3000 if self.template.statistics == "fermion" else 1000
+            return 3000 if any(cycle.statistics == "fermion" for cycle in self.cycles) else 1000
         return checks.integer("washout", given)
+
+    def lengths(
+        self, washout: int, given: dict[str, int | None], usual: dict[str, int]
+    ) -> dict[str, int]:
+        """The steps after the washout, by name."""
+        return {
+            name: usual[name] if n is None else checks.integer(name, n) for name, n in given.items()
+        }
 
     def reserve(self, task_bytes: int, what_grows: str = "steps") -> None:
         """Count the memory that the task itself takes for each realization."""
         self._memory += task_bytes
-        require_memory(
-            self._memory,
-            "one realization of this task",
-            f"use fewer {what_grows}, or a smaller model",
-        )
+        advice = f"use fewer {what_grows}, or a smaller model"
+        require_memory(self._memory, "one realization of this task", advice)
 
     def run(
         self,
@@ -157,49 +90,70 @@ class Realizations:
         shape = len(self), *map(len, coords.values())
         what = f"a result of {math.prod(shape):,} values"
         require_memory(8 * math.prod(shape) + 64 * len(self), what, "use a smaller ensemble")
-        jobs = workers_that_fit(min(self._threads, len(self)), self._memory, not self._batches)
-        # A batch shares all but its couplings, which a subclass's members need not.
-        together = self._batches and type(self.ensemble) is Ensemble
-        size = max(1, _BATCH_BYTES // self._memory) if together else 1
-        # As many batches for every worker, so that none is left to finish alone.
-        size = math.ceil(len(self) / (jobs * math.ceil(len(self) / (jobs * size))))
-        calls = (
-            partial(self._run, task, slice(start, start + size), self._threads // jobs)
-            for start in range(0, len(self), size)
+        scheduler = Scheduler.fitting(min(self._threads, len(self)), self._memory, self._batches)
+        size, workers = (
+            max(1, _BATCH_BYTES // self._memory) if self._batches else 1,
+            scheduler.workers,
         )
+        # As many batches for every worker, so that none is left to finish alone.
+        size = math.ceil(len(self) / (workers * math.ceil(len(self) / (workers * size))))
+        parts = [slice(first, first + size) for first in range(0, len(self), size)]
+        units = [
+            partial(self._run, task, part, self._threads // workers, shape[1:]) for part in parts
+        ]
         values, notes = np.empty(shape), dict[str, Array]()
-        with single_threaded_blas():
-            for index, (found, noted) in as_finished(calls, jobs, not self._batches):
-                part = slice(index * size, (index + 1) * size)
-                values[part] = found
-                for key, own in noted.items():
-                    notes.setdefault(key, np.empty(len(self), own.dtype))[part] = own
-                progress(len(found))
-        coords = {"realization": np.arange(self._indices.start, self._indices.stop), **coords}
+        for index, (found, noted) in scheduler.run(units):
+            values[parts[index]] = found
+            for key, own in noted.items():
+                notes.setdefault(key, np.empty(len(self), own.dtype))[parts[index]] = own
+            progress(len(found))
+        numbers = self._family.indices
+        coords = {"realization": np.arange(numbers.start, numbers.stop), **coords}
         attrs = {
-            **reservoir_settings(self.ensemble or self.template),
-            **method_settings(self.method),
+            **reservoir_settings(self._model),
+            **method_settings(self._method),
             # As text, since a seed may have more digits than a spreadsheet keeps.
-            **as_attributes(input_seed=str(self.seed), initial=self._given_start, **settings),
+            **as_attributes(input_seed=str(self._seed), initial=self._initial, **settings),
         }
         result = xr.DataArray(values, coords, list(coords), name, attrs)
         result.coords.update({key: ("realization", own) for key, own in notes.items()})
-        return result if self.ensemble else result.isel(realization=0).drop_vars("realization")
+        alone = isinstance(self._model, Reservoir)
+        return result.isel(realization=0).drop_vars("realization") if alone else result
 
     def _run(
-        self, task: Callable[[Batch], Floats], part: slice, threads: int
-    ) -> tuple[Floats, Any]:
-        places = range(len(self))[part]
-        members = [self.template] if self.ensemble is None else [self.ensemble[k] for k in places]
-        if (space_of(members[0]), members[0].feature_names) != (
-            self.initial.space,
-            self.template.feature_names,
-        ):
-            raise ValueError(
-                "an ensemble's realizations must have the same sites and features; realization "
-                f"{self._indices[part][0]} differs from the first"
-            )
-        generators = [input_generator(self.seed, index) for index in self._indices[part]]
-        batch = Batch(members, generators, self.method, self.initial, threads)
-        with single_threaded_blas():
-            return task(batch), batch.notes
+        self, task: Callable[[Batch], Floats], part: slice, threads: int, shape: tuple[int, ...]
+    ) -> _Noted:
+        places, numbers = range(len(self))[part], iter(self._family.indices[part])
+        found: list[_Noted] = []
+        for cycles in batches((self._family[k].cycle for k in places), len(places)):
+            own = [next(numbers) for _ in cycles]
+            if cycles[0].space not in self._starts or cycles[0].feature_count > self.feature_count:
+                raise ValueError(
+                    f"realization {own[0]} must have the first one's sites and no more features: "
+                    "to mix sizes, pass a list of reservoirs"
+                )
+            generators = [input_generator(self._seed, number) for number in own]
+            batch = Batch(cycles, generators, self._method, self._starts[cycles[0].space], threads)
+            found.append((task(batch), batch.notes))
+            if found[-1][0].shape[1:] != shape:
+                raise ValueError(
+                    f"this task needs realizations of one size; realization {own[0]} differs"
+                )
+        notes = {key: np.concatenate([noted[key] for _, noted in found]) for key in found[0][1]}
+        return np.concatenate([values for values, _ in found]), notes
+
+
+Source = Realizations | Recorded
+"""Where a task that needs only inputs and features gets them."""
+
+
+def source_of(
+    model: Model | Record,
+    method: Method | None,
+    seed: int | None,
+    initial: Initial,
+    workers: int | None,
+) -> Source:
+    if isinstance(model, Record):
+        return Recorded(model, workers, method=method, seed=seed, initial=initial)
+    return Realizations(model, method, seed, initial, workers)

@@ -5,6 +5,7 @@ import inspect
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from functools import partial
 from itertools import combinations, groupby, islice, product
 from numbers import Real
@@ -17,15 +18,19 @@ import xarray as xr
 import qrecall
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.files import PathLike
-from qrecall.reservoirs._support.quotas import require_memory, workers_that_fit
-from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import worker_count
+from qrecall.reservoirs.live import checked_method
 from qrecall.reservoirs.method import Footprint, Progress, no_progress
-from qrecall.reservoirs.simulation import checked_method
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.tasks.ensembles.family import RESERVOIR_PARAMETERS, Family
+from qrecall.tasks.ensembles.listed import checked_model, family_of
+from qrecall.tasks.record import Record
 from qrecall.tasks.running import parts
-from qrecall.tasks.running.execution import run_units
+from qrecall.tasks.running.own_tasks import Cautious
+from qrecall.tasks.running.scheduler import Scheduler
 from qrecall.tasks.running.stores.origins import library_of
-from qrecall.tasks.running.stores.store import Store
+from qrecall.tasks.running.stores.store import Store, stored_units
 from qrecall.tasks.storage.description import describe
 from qrecall.tasks.storage.results import Results
 
@@ -39,6 +44,7 @@ def sweep(
     model: Any,
     over: Mapping[str, Any],
     *,
+    in_parts: bool | None = None,
     store: PathLike | None = None,
     client: Any = None,
     workers: int | None = None,
@@ -49,11 +55,12 @@ def sweep(
 
     Args:
         task: Such as `memory_capacity`, or your own function that returns xarray data or a number.
-            It gets a large ensemble in parts if, tried on two realizations, it keeps them apart.
             For `score`, whose own argument is named so too, pass `partial(score, task=...)`.
-        model: An `Ensemble`, a `Reservoir` or a `PottsNetwork`.
+        model: An `Ensemble`, a `Reservoir` or a list of them, a `Record` or a `PottsNetwork`.
         over: Values for parameters of the model or of the task. To change several together, or to
             name values, give a dict from labels to dicts of parameters.
+        in_parts: Whether to hand the task a large ensemble in parts, which share out and resume
+            more finely. By default only for qrecall's tasks: yours may mix realizations.
         store: A folder that keeps finished work. The same call then continues where it stopped.
         client: A Dask client or a scheduler's address. By default, `workers` local cores. The
             numbers are the same.
@@ -62,11 +69,14 @@ def sweep(
     Returns:
         The task's results, with the grid's dimensions first and the call in the attribute `sweep`.
 
-    >>> from qrecall import memory_capacity
+    >>> from qrecall import Ensemble, memory_capacity
     >>> over = {"statistics": ["qubit", "fermion"], "sites": [3, 4, 5]}
     >>> sweep(memory_capacity, Ensemble("qubit", size=4), over, delays=[4]).shape
     (2, 3, 4, 1)
     """
+    model = checked_model(model) if isinstance(model, list | tuple) else model
+    if not dataclasses.is_dataclass(model) or isinstance(model, type):
+        raise TypeError(f"model must be an Ensemble, a Reservoir or a PottsNetwork; got {model!r}")
     checks.instance("over", over, Mapping, "a dict from parameters to their values")
     axes = {name: _axis(name, values) for name, values in over.items()}
     points = math.prod(map(len, axes.values()))
@@ -82,32 +92,37 @@ def sweep(
     # Another process would import the user's modules anew, without what was set in them since.
     in_threads = own or all(point.footprint.batches for point in grid)
     memory = max(point.footprint.memory for point in grid)
-    run = partial(
-        run_units,
-        client=client,
-        workers=workers_that_fit(workers, memory, not in_threads),
-        in_threads=in_threads,
+    scheduler = (Cautious if own else Scheduler).fitting(workers, memory, in_threads, client)
+    pieces = [point.parts for point in grid]
+    if in_parts is None:
+        resumed = store is not None and stored_units(store) == sum(map(len, pieces))
+        in_parts = resumed or (
+            not own and function is not qrecall.advise_cutoff
+        )  # It takes a median.
+    pieces = pieces if in_parts else [[point.model] for point in grid]
+    owners = [index for index, own_pieces in enumerate(pieces) for _ in own_pieces]
+    # Where there are fewer units than cores, a task that can use several gets them.
+    threads = (
+        {"workers": max(1, workers // len(owners))}
+        if "workers" in inspect.signature(task).parameters
+        else {}
     )
-
-    def trial(arguments: dict[str, Any], models: list[Ensemble]) -> list[Results]:
-        found = dict(run([partial(_run, task, each, arguments) for each in models], None))
-        return [found[index] for index in range(len(models))]
-
-    units, owners, verdicts = [], [], dict[str, bool]()
-    for index, (varied, arguments, _, pieces) in enumerate(grid):
-        if len(pieces) > 1 and (own or function is qrecall.advise_cutoff):
-            if (key := repr(arguments)) not in verdicts:
-                verdicts[key] = parts.keeps_apart(partial(trial, arguments), varied)
-            pieces = pieces if verdicts[key] else [varied]
-        units += [partial(_run, task, piece, arguments) for piece in pieces]
-        owners += [index] * len(pieces)
-    named = dict(sorted(options.items()))
+    units = [
+        partial(_run, task, piece, point.arguments | threads)
+        for point, own_pieces in zip(grid, pieces, strict=True)
+        for piece in own_pieces
+    ]
+    named = {k: list(v) if type(v) is tuple else v for k, v in sorted(options.items())}
     settings = {"task": task, "model": model, "over": list(axes.items()), "options": named}
-    kept = None if store is None else Store(store, {**settings, "units": len(units)}, owners)
+    if store is None:
+        results = scheduler.run(units)
+    else:
+        results = Store(store, {**settings, "units": len(units)}, owners).run(scheduler, units)
     finished = {}
-    for index, result in run(units, kept):
-        finished[index] = result
-        progress(1 / len(units))
+    with closing(results):
+        for index, result in results:
+            finished[index] = result
+            progress(1 / len(units))
     groups = (group for _, group in groupby(range(len(units)), owners.__getitem__))
     result = _grid([parts.whole([finished[k] for k in group]) for group in groups], axes)
     recorded = json.dumps(describe(settings))
@@ -118,7 +133,7 @@ class _Point(NamedTuple):
     model: Any
     arguments: dict[str, Any]
     footprint: Footprint
-    pieces: list[Any]
+    parts: list[Any]
     """The model, or an ensemble's parts."""
 
 
@@ -131,13 +146,15 @@ def _point(
 ) -> _Point:
     """One of this many points, checked."""
     varied, arguments = _split(task, model, {k: v for c in choices for k, v in c.items()}, options)
-    footprint, pieces = Footprint(1, batches=True), [varied]
-    if isinstance(template := getattr(varied, "template", varied), qrecall.Reservoir):
-        footprint = checked_method(arguments.get("method")).footprint(template)
-    if isinstance(varied, Ensemble):
-        count = points * len(varied)
-        require_memory(_RESULT_BYTES * count, f"a sweep of {count:,} realizations", "use fewer")
-        pieces = parts.split(varied, footprint.memory, MOST_UNITS // points)
+    if not isinstance(varied, Reservoir | Family):
+        return _Point(varied, arguments, Footprint(1, batches=True), [varied])
+    method = checked_method(arguments.get("method"))
+    footprint = max(method.footprint(member.cycle) for member in family_of(varied).kinds)
+    if isinstance(varied, Reservoir):
+        return _Point(varied, arguments, footprint, [varied])
+    count = points * len(varied)
+    require_memory(_RESULT_BYTES * count, f"a sweep of {count:,} realizations", "use fewer")
+    pieces = parts.split(varied, footprint.memory, MOST_UNITS // points)
     return _Point(varied, arguments, footprint, pieces)
 
 
@@ -175,34 +192,24 @@ def _split(
     task: Callable[..., Any], model: Any, point: dict[str, Any], options: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """The model at this point, and the task's arguments."""
-    if not dataclasses.is_dataclass(model) or isinstance(model, type):
-        raise TypeError(f"model must be an Ensemble, a Reservoir or a PottsNetwork; got {model!r}")
-    own = {field.name for field in dataclasses.fields(model)}
-    if isinstance(model, Ensemble):
-        own |= {field.name for field in dataclasses.fields(model.template)}
-        own |= inspect.signature(type(model).__init__).parameters.keys()
+    if isinstance(model, Family):
+        own = {*model.parameters, *RESERVOIR_PARAMETERS}
+    else:
+        own = {field.name for field in dataclasses.fields(model) if not isinstance(model, Record)}
     changes = {name: value for name, value in point.items() if name in own}
     for name in (point.keys() - own) & options.keys():
         raise ValueError(f"{name} must be swept or fixed; got it in over and as an option")
     arguments = {**options, **{name: value for name, value in point.items() if name not in own}}
-    signature = inspect.signature(task)
     try:
-        signature.bind(model, **arguments)
+        inspect.signature(task).bind(model, **arguments)
     except TypeError as error:
         raise ValueError(f"a parameter must belong to the model or to the task: {error}") from None
-    if "workers" in signature.parameters:
-        arguments["workers"] = 1
-    varied = (
-        model.replace(**changes)
-        if isinstance(model, Ensemble)
-        else dataclasses.replace(model, **changes)
-    )
-    return varied, arguments
+    replace = model.replace if isinstance(model, Family) else partial(dataclasses.replace, model)
+    return replace(**changes) if changes else model, arguments
 
 
 def _run(task: Callable[..., Any], model: Any, arguments: dict[str, Any]) -> Results:
-    with single_threaded_blas():
-        result = task(model, **arguments)
+    result = task(model, **arguments)
     return result if isinstance(result, Results) else xr.DataArray(result, name="value")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from qrecall.reservoirs.model.operators import Operator
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import Family
 
 MOST_LISTED = 2**16
 
@@ -56,19 +56,20 @@ def _changed_fields(instance: Any, most_listed: int) -> dict[str, Any]:
         value = describe(getattr(instance, field.name, None), most_listed)
         if field.default is dataclasses.MISSING or value != describe(field.default):
             found[field.name] = value
-    if isinstance(instance, Ensemble) and instance.indices[0]:
-        found["first_realization"] = instance.indices[0]
+    if isinstance(instance, Family):
+        if instance.indices[0]:
+            found["first_realization"] = instance.indices[0]
+        if own := instance.recorded.get("ensemble_arguments"):
+            found["arguments"] = describe(own, most_listed)
     return found
 
 
 def as_attributes(**settings: Any) -> dict[str, int | float | str]:
     """For a result: numbers and text as they are, anything else as JSON, and None left out."""
-    described = {name: describe(value) for name, value in settings.items() if value is not None}
-    return {
-        name: value + 0
-        if isinstance(value, int | float)
-        else value
-        if isinstance(value, str)
-        else json.dumps(value)
-        for name, value in described.items()
-    }
+    return {name: _flat(describe(value)) for name, value in settings.items() if value is not None}
+
+
+def _flat(value: Any) -> int | float | str:
+    if isinstance(value, bool):
+        return int(value)
+    return value if isinstance(value, int | float | str) else json.dumps(value)

@@ -7,9 +7,12 @@ attribute says how to undo that.
 import json
 import re
 from collections.abc import Hashable, Mapping
+from datetime import date, datetime, timedelta
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from qrecall.reservoirs._support.arrays import Array
@@ -22,10 +25,22 @@ _TAKEN_ATTRIBUTES = """close data dimensions filename flush fp maskandscale mode
     missing_value scale_factor format_version single_array qrecall_escapes"""
 _TIME = re.compile("since|^(days|hours|minutes|(milli|micro|nano)?seconds)$")
 """Units that xarray would read as a time."""
+_AS_TEXT: dict[type, tuple[str, Any]] = {
+    PurePath: ("a path", Path),
+    datetime: ("a time", pd.Timestamp),
+    date: ("a day", date.fromisoformat),
+    timedelta: ("a duration", pd.Timedelta),
+}
 
 
 def escaped(dataset: xr.Dataset) -> xr.Dataset:
     """The dataset as netCDF 3 can hold it."""
+    stacked = {
+        dim: list(index.names)
+        for dim, index in dataset.indexes.items()
+        if dim in dataset.dims and index.nlevels > 1
+    }
+    dataset = dataset.reset_index(list(stacked))
     originals = dict.fromkeys([*dataset.variables, *dataset.dims])
     names = {name: _safe_name(name, k) for k, name in enumerate(originals)}
     variables, notes = {}, {}
@@ -33,10 +48,16 @@ def escaped(dataset: xr.Dataset) -> xr.Dataset:
         values, as_text = _safe_values(np.asarray(variable.values))
         plain, other = _split(variable.attrs)
         variables[names[name]] = [names[dim] for dim in variable.dims], values, plain
-        notes[names[name]] = {"dtype": variable.values.dtype.str, "text": as_text, "attrs": other}
+        notes[names[name]] = {
+            "dtype": np.asarray(variable.values).dtype.str,
+            "text": as_text,
+            "attrs": other,
+        }
     plain, other = _split(dataset.attrs)
     renamed = {safe: name for name, safe in names.items() if safe != name}
-    plain[ESCAPES] = _json({"names": renamed, "variables": notes, "attrs": other})
+    plain[ESCAPES] = _json(
+        {"names": renamed, "variables": notes, "attrs": other, "stacked": stacked}
+    )
     return xr.Dataset(variables, attrs=plain).set_coords([names[name] for name in dataset.coords])
 
 
@@ -51,7 +72,8 @@ def restored(dataset: xr.Dataset) -> xr.Dataset:
         attrs = _joined(variable.attrs, note.get("attrs", []))
         variables[names.get(name, name)] = [names.get(d, d) for d in variable.dims], values, attrs
     attrs = _joined(dataset.attrs, escapes.get("attrs", []))
-    return xr.Dataset(variables, attrs=attrs).set_coords([names.get(c, c) for c in dataset.coords])
+    flat = xr.Dataset(variables, attrs=attrs).set_coords([names.get(c, c) for c in dataset.coords])
+    return flat.set_index(escapes.get("stacked", {}))
 
 
 def _is_safe(name: Hashable) -> bool:
@@ -123,10 +145,20 @@ def _tagged(value: Any) -> Any:
         return value.item()
     if isinstance(value, complex):
         return {"complex number": [value.real, value.imag]}
+    for kind, (tag, _) in _AS_TEXT.items():
+        if isinstance(value, kind):
+            return {tag: str(value)}
+    if isinstance(value, pd.Interval):
+        return {"pandas interval": [value.left, value.right, value.closed]}
     raise TypeError(f"results must hold numbers, text, lists or dicts to be saved; got {value!r}")
 
 
 def _untagged(parts: dict[str, Any]) -> Any:
     if "numpy array" in parts:
         return np.array(parts["numpy array"], parts["dtype"])
+    for tag, build in _AS_TEXT.values():
+        if tag in parts:
+            return build(parts[tag])
+    if "pandas interval" in parts:
+        return pd.Interval(*parts["pandas interval"])
     return complex(*parts["complex number"]) if "complex number" in parts else parts

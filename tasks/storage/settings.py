@@ -4,42 +4,42 @@ from collections.abc import Mapping
 from typing import Any
 
 import qrecall
-from qrecall.reservoirs.model.paulis import FixedStep
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.potts.network import PottsNetwork
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import Family
 from qrecall.tasks.storage.description import as_attributes, describe
 
-_RARE = "input_sites", "interaction", "kerr", "loss", "dephasing", "measurement", "hamiltonian"
+_RARE = "input_sites", "interaction", "kerr", "loss", "dephasing", "measurement", "input"
 
 
-def reservoir_settings(model: Reservoir | Ensemble) -> dict[str, Any]:
-    reservoir = model.template if isinstance(model, Ensemble) else model
+def reservoir_settings(model: Reservoir | Family) -> dict[str, Any]:
+    """For an ensemble, what its first and last realizations share, and how it is drawn."""
+    if isinstance(model, Reservoir):
+        couplings = None if model.couplings is None else model.couplings.tolist()
+        return _settings(model) | as_attributes(couplings=couplings)
+    first, *others = map(_settings, [*model.kinds, model[-1]])
+    shared = {
+        name: value for name, value in first.items() if all(o.get(name) == value for o in others)
+    }
+    # As text, since a seed may have more digits than a spreadsheet keeps.
+    return shared | as_attributes(ensemble_seed=str(model.seed), **model.recorded)
+
+
+def _settings(reservoir: Reservoir) -> dict[str, Any]:
     parts = reservoir.observable_parts
     own = {k: v for part in parts if isinstance(part, Mapping) for k, v in part.items()}
-    settings: dict[str, Any] = {
-        "statistics": reservoir.statistics,
-        "sites": reservoir.sites,
-        "dt": reservoir.dt,
-        "excitation": reservoir.excitation,
-        "levels": reservoir.site_levels or "uncut",
-        "observables": ", ".join(p if isinstance(p, str) else ", ".join(p) for p in parts),
-        "own_observables": own or None,
-        "virtual_nodes": reservoir.virtual_nodes,
-    }
-    for name in _RARE:
-        if describe(value := getattr(reservoir, name)) != getattr(Reservoir, name):
-            settings[name] = value.circuit if isinstance(value, FixedStep) else value
-    if not isinstance(model, Ensemble):
-        return as_attributes(**settings, couplings=model.couplings.tolist())
+    rare = {name: getattr(reservoir, name) for name in _RARE}
     return as_attributes(
-        **settings,
-        ensemble=None if type(model) is Ensemble else type(model).__qualname__,
-        # As text, since a seed may have more digits than a spreadsheet keeps.
-        ensemble_seed=str(model.seed),
-        topology=model.topology,
-        phases=model.phases,
-        field=reservoir.couplings[0, 0] if model.statistics == "ising" else None,
+        statistics=reservoir.statistics,
+        sites=reservoir.sites,
+        dt=reservoir.dt,
+        excitation=reservoir.excitation,
+        levels=reservoir.site_levels or "uncut",
+        observables=", ".join(p if isinstance(p, str) else ", ".join(p) for p in parts),
+        own_observables=own or None,
+        virtual_nodes=reservoir.virtual_nodes,
+        hamiltonian=reservoir.dynamics.recorded,
+        **{k: v for k, v in rare.items() if describe(v) != describe(getattr(Reservoir, k))},
     )
 
 

@@ -9,7 +9,8 @@ import xarray as xr
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.tasks.running.realizations import Batch, Model, changed, template_of
+from qrecall.tasks.ensembles.listed import Model, changed, family_of
+from qrecall.tasks.running.batch import Batch
 from qrecall.tasks.studies.dynamics import after_washout
 
 LARGEST_ADVISED = 5000
@@ -35,10 +36,14 @@ def level_populations(
     """
     watched = changed(model, observables="populations")
     realizations, features, lengths = after_washout(watched, method, washout, steps, seed, workers)
-    levels = realizations.template.site_levels or 0
+    levels = realizations.cycles[0].levels or 0
 
     def task(batch: Batch) -> Floats:
-        return features(batch).reshape(len(batch.members), -1, levels).mean(axis=1)
+        return (
+            features(batch)
+            .reshape(len(batch.cycles), -1, batch.cycles[0].space.levels)
+            .mean(axis=1)
+        )
 
     return realizations.run(task, "population", {"level": np.arange(levels)}, progress, **lengths)
 
@@ -60,10 +65,10 @@ def cutoff_error(
     >>> bool(more < few)
     True
     """
-    template = template_of(model)
+    template = family_of(model).template
     if template.statistics != "boson":
         raise ValueError(f"only bosons have a cutoff; got {template.statistics}s")
-    if template.is_interacting or template.channel.strength < 1:
+    if not template.cycle.is_quadratic or template.cycle.channel.strength < 1:
         raise ValueError(
             "interacting or weakly measured bosons have no solution without a cutoff to compare "
             "with: use level_populations, or compare two cutoffs"
@@ -92,7 +97,7 @@ def advise_cutoff(model: Model, tolerance: float = 0.01, **options: Any) -> int:
     >>> advise_cutoff(Reservoir.random("boson", sites=2, seed=1), tolerance=1e-3) > 2
     True
     """
-    template, best = template_of(model), "none was tried"
+    template, best = family_of(model).template, "none was tried"
     checks.positive("tolerance", tolerance)
     levels = template.excitation + 1
     while levels**template.sites <= LARGEST_ADVISED and levels <= 100:

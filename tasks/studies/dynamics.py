@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs._support.seeds import seeded
+from qrecall.reservoirs.live import checked_method, checked_reservoir
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.reservoirs.model.couplings import uniform_couplings
 from qrecall.reservoirs.model.operators import lowering, raising
 from qrecall.reservoirs.model.reservoir import Reservoir, Statistics
-from qrecall.reservoirs.simulation import checked_method, checked_reservoir, simulate
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import Initial, State, initial_state
-from qrecall.tasks.running.realizations import Batch, Model, Realizations, changed, template_of
+from qrecall.reservoirs.simulation import simulate
+from qrecall.reservoirs.spaces.state import Initial, checked_start, state_at
+from qrecall.tasks.ensembles.listed import Model, changed, family_of
+from qrecall.tasks.running.batch import Batch
+from qrecall.tasks.running.realizations import Realizations
 from qrecall.tasks.standard import MOST_STEPS
 from qrecall.tasks.storage.description import as_attributes
 from qrecall.tasks.storage.settings import method_settings, reservoir_settings
@@ -41,7 +43,7 @@ def after_washout(
 
 
 def _features(batch: Batch, washout: int, steps: int) -> Floats:
-    return batch.features(batch.uniform_inputs(washout + steps), washout)
+    return batch.features(batch.inputs(washout + steps), washout)
 
 
 def echo_state_distance(
@@ -64,21 +66,24 @@ def echo_state_distance(
     >>> echo_state_distance(Reservoir.random("qubit", seed=1), [0, 3000]).round(3).values.tolist()
     [1.414, 0.0]
     """
-    template = template_of(model)
+    template = family_of(model).template
     if starts is None:
         single = np.eye(template.sites + 2, template.sites, dtype=int)
         starts = single[template.input_sites], single[template.input_sites + 1]
     realizations = Realizations(model, method, seed, starts[0], workers)
     stops = np.sort(checks.distinct_integers("steps", steps))
     realizations.reserve(16 * int(stops[-1]))
-    task = partial(_distances, stops=stops, other=initial_state(space_of(template), starts[1]))
+    task = partial(_distances, stops=stops, other=starts[1])
     return realizations.run(task, "distance", {"step": stops}, progress, other_start=starts[1])
 
 
-def _distances(batch: Batch, stops: Integers, other: State) -> Floats:
-    inputs, count = batch.by_site(batch.uniform_inputs(stops[-1])), len(batch.members)
-    steppers = batch.stepper, batch.method.start(batch.members, other, batch.threads)
-    distances = np.full((count, len(stops)), np.linalg.norm(batch.initial.reduced - other.reduced))
+def _distances(batch: Batch, stops: Integers, other: Initial) -> Floats:
+    inputs, count = batch.by_site(batch.inputs(stops[-1])), len(batch.cycles)
+    space = batch.cycles[0].space
+    starts = batch.start, checked_start(space, other)
+    steppers = batch.stepper, batch.method.start(batch.cycles, starts[1], batch.threads)
+    at_first = np.subtract(*(state_at(space, start).reduced for start in starts))
+    distances = np.full((count, len(stops)), np.linalg.norm(at_first))
     for index, (first, last) in enumerate(zip([0, *stops], stops, strict=False)):
         for stepper in steppers:
             stepper.advance(inputs[:, first:last], None, no_progress)
@@ -104,7 +109,7 @@ def information_spreading(
     realizations, features, lengths = after_washout(watched, method, washout, steps, seed, workers)
 
     def task(batch: Batch) -> Floats:
-        parts = np.split(abs(features(batch)).mean(axis=1), [batch.members[0].sites], axis=1)
+        parts = np.split(abs(features(batch)).mean(axis=1), [batch.cycles[0].sites], axis=1)
         return np.column_stack([part.sum(axis=1) for part in parts])
 
     return realizations.run(
@@ -149,7 +154,7 @@ def dynamics_within_steps(
     Frozen({'time': 10, 'feature': 10})
     """
     finer = replace(checked_reservoir(reservoir), virtual_nodes=checks.integer("points", points, 1))
-    names = list(reservoir.observable_set.names)
+    names = list(reservoir.cycle.observables.names)
     values = simulate(finer, inputs, method, initial=initial).features.reshape(-1, len(names))
     coords = {"time": np.arange(1, len(values) + 1) * reservoir.dt / points, "feature": names}
     attrs = {**reservoir_settings(reservoir), **method_settings(checked_method(method))}

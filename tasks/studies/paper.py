@@ -13,7 +13,7 @@ from qrecall.reservoirs.method import Progress, no_progress
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.capacities.information import information_capacity
 from qrecall.tasks.capacities.memory import memory_capacity
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.plots.curves import plot_bars, plot_curves, plot_memory
 from qrecall.tasks.running.sweep import sweep
 from qrecall.tasks.storage.results import side_by_side

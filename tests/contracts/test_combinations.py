@@ -19,7 +19,7 @@ from scipy.integrate import solve_ivp
 from twins import drawn, entangler, of_circuit, of_paulis
 
 import qrecall as qr
-from qrecall.tasks.ensemble import input_generator
+from qrecall.tasks.ensembles.family import input_generator
 
 DEVICE = GenericBackendV2(6, seed=0)
 INPUTS = [0.2, 0.9, 0.5]

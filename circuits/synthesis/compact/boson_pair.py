@@ -15,15 +15,15 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.synthesis import adder_qft_d00
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.givens import neighbour_rotations
 from qrecall.circuits.lowering.multiplexing import diagonal_phases, multiplexed_ry
 from qrecall.circuits.lowering.routing import line_target, transpile_block
 from qrecall.circuits.lowering.terms import level_phase, pair_blocks
 from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Floats, propagator
-from qrecall.reservoirs.model.hamiltonian import block_hamiltonians, pair_hamiltonian
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.model.dynamics.hopping import Hopping, pair_hamiltonian
 
 
 @cache
@@ -46,7 +46,7 @@ def _count_up(width: int) -> QuantumCircuit:
     return transpile_block(circuit, line_target(width))
 
 
-def _layers(pair: Encoding, rotations: Sequence[Floats]) -> list[Floats]:
+def _layers(pair: Code, rotations: Sequence[Floats]) -> list[Floats]:
     """Angles by [total, pair of levels]. Even layers start at levels (0, 1), odd at (1, 2)."""
     side, layers = 2**pair.width, list[Floats]()
     for total, rotation in enumerate(rotations):
@@ -62,9 +62,7 @@ def _layers(pair: Encoding, rotations: Sequence[Floats]) -> list[Floats]:
     return layers
 
 
-def rotate_blocks(
-    pair: Encoding, rotations: Sequence[Floats], swap: bool = False
-) -> QuantumCircuit:
+def rotate_blocks(pair: Code, rotations: Sequence[Floats], swap: bool = False) -> QuantumCircuit:
     """A rotation in each block of `pair_blocks`, and then perhaps a swap of the sites."""
     width, circuit = pair.width, _to_total(pair.width, False).copy()
     target = width - 1
@@ -90,23 +88,25 @@ def _spelled(controls: list[int], target: int) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(total), np.asarray(upper)
 
 
-def line_hop(pair: Encoding, angle: float, swap: bool) -> QuantumCircuit:
+def line_hop(pair: Code, angle: float, swap: bool) -> QuantumCircuit:
     """exp(angle · (a†b − b†a))."""
     splitter = propagator(pair_hamiltonian(pair.levels, 1j), angle).real
     return rotate_blocks(pair, [splitter[np.ix_(s, s)] for s in pair_blocks(pair.levels)], swap)
 
 
-def two_boson_step(reservoir: Reservoir) -> Step:
+def two_boson_step(cycle: Cycle, hopping: Hopping, dt: float) -> Step:
     """Two sites, too wide to fit, diagonalized in their blocks."""
-    pair, couplings = Encoding.of(reservoir), reservoir.couplings
+    pair, couplings = Code.of(cycle), hopping.couplings
     # A phase on the first site makes the coupling real.
-    real = replace(reservoir, couplings=np.where(np.eye(2), couplings.real, abs(couplings)))
+    real = replace(hopping, couplings=np.where(np.eye(2), couplings.real, abs(couplings)))
     rotations, phases = [], np.zeros(2**pair.qubits)
-    for states, block in zip(pair_blocks(pair.levels), block_hamiltonians([real]), strict=True):
+    for states, block in zip(
+        pair_blocks(pair.levels), Hopping.blocks([real], cycle.space), strict=True
+    ):
         energies, modes = np.linalg.eigh(block[0, ::-1, ::-1])
         modes[:, 0] *= np.sign(np.linalg.det(modes))
         rotations.append(modes)
-        phases[pair.code_words[states]] = -energies * reservoir.dt / reservoir.virtual_nodes
+        phases[pair.code_words[states]] = -energies * dt / cycle.nodes
     diagonal, change = QuantumCircuit(pair.qubits), rotate_blocks(pair, rotations)
     diagonal_phases(diagonal, phases, range(pair.qubits))
     gates = change.inverse().compose(transpile_block(diagonal, line_target(pair.qubits)))

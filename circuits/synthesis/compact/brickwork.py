@@ -26,7 +26,7 @@ from qrecall.reservoirs._support.arrays import (
     to_real,
 )
 from qrecall.reservoirs._support.resources import single_threaded_blas
-from qrecall.reservoirs.model.paulis import MATRICES
+from qrecall.reservoirs.model.dynamics.paulis import MATRICES
 
 MOST_QUBITS = 5
 EXACT = 1e-13

@@ -1,10 +1,11 @@
 """Picks the shortest construction for a reservoir."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, singledispatch
+from typing import Any
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.routing import line_target, transpile_block
 from qrecall.circuits.synthesis.compact import shannon
 from qrecall.circuits.synthesis.compact.boson_pair import two_boson_step
@@ -16,7 +17,8 @@ from qrecall.circuits.synthesis.step import Piece, Step, require_buildable
 from qrecall.circuits.synthesis.trotter import formula_step
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.formulas.product_formula import BLANES_MOAN
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle, HasCycle
+from qrecall.reservoirs.model.dynamics.hopping import Hopping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,7 @@ class Compact:
     Args:
         tolerance: The largest spectral distance of one step from the exact one.
 
+    >>> from qrecall import Reservoir
     >>> Compact().step(Reservoir.random("fermion", sites=100, seed=1)).two_qubit_gates
     198
     """
@@ -39,46 +42,59 @@ class Compact:
     def __post_init__(self) -> None:
         checks.real("tolerance", self.tolerance, 1e-11)
 
-    def step(self, reservoir: Reservoir) -> Step:
-        require_buildable(reservoir, by_formula=not reservoir.is_free_fermion)
-        return _shortest_step(reservoir, self.tolerance)
+    def step(self, model: HasCycle) -> Step:
+        """The gates from one of a reservoir's readings to the next."""
+        require_buildable(model.cycle)
+        return _shortest_step(model.cycle, self.tolerance)
 
 
 @lru_cache(maxsize=4)
-def _shortest_step(reservoir: Reservoir, tolerance: float) -> Step:
-    step = min(filter(None, _candidates(reservoir, tolerance)), key=lambda s: s.two_qubit_gates)
-    count = step.two_qubit_gates * reservoir.virtual_nodes
-    return replace(step, details={**step.details, "two_qubit_gates": count})
+def _shortest_step(cycle: Cycle, tolerance: float) -> Step:
+    dynamics = getattr(cycle.motion, "hamiltonian", cycle.motion)
+    found = filter(None, _candidates(dynamics, cycle, tolerance))
+    step = min(found, key=lambda step: step.two_qubit_gates)
+    return replace(
+        step, details={**step.details, "two_qubit_gates": step.two_qubit_gates * cycle.nodes}
+    )
 
 
-def _candidates(reservoir: Reservoir, tolerance: float) -> Iterator[Step | None]:
-    encoding = Encoding.of(reservoir)
-    if reservoir.is_free_fermion:
-        yield fermion_step(reservoir)
-        return
-    if reservoir.hamiltonian == "hopping" and not reservoir.is_interacting:
-        network = SwapNetwork(reservoir, tolerance)
-        fewest, build = network.fewest_gates, network.step
-    else:
-        formula = formula_step(reservoir, BLANES_MOAN, None, None, tolerance)
-        fewest, build = formula.two_qubit_gates, partial(_on_a_line, formula)
-    if reservoir.sites == 2 and encoding.qubits > MOST_QUBITS:
-        yield two_boson_step(reservoir)
-        return
-    whole = None
-    if fewest and encoding.qubits <= MOST_QUBITS:
-        whole = fitted_step(reservoir, target_of(reservoir), tolerance)
-    elif encoding.qubits <= shannon.MOST_QUBITS and 2 * fewest > shannon.expected_gates(
-        encoding.qubits
-    ):
-        whole = shannon.shannon_step(reservoir, tolerance)
+@singledispatch
+def _candidates(dynamics: Any, cycle: Cycle, tolerance: float) -> Iterator[Step | None]:
+    formula = formula_step(cycle.motion, cycle, BLANES_MOAN, None, None, tolerance)
+    return _whole_or_formula(
+        cycle, tolerance, formula.two_qubit_gates, partial(_on_a_line, formula)
+    )
+
+
+@_candidates.register
+def _(hopping: Hopping, cycle: Cycle, tolerance: float) -> Iterator[Step | None]:
+    motion: Any = cycle.motion
+    if cycle.statistics == "fermion" and cycle.is_quadratic:
+        return iter([fermion_step(cycle, hopping.couplings, motion.dt)])
+    if cycle.sites == 2 and Code.of(cycle).qubits > MOST_QUBITS:
+        return iter([two_boson_step(cycle, hopping, motion.dt)])
+    if hopping.one_body is None:
+        return _candidates(None, cycle, tolerance)
+    network = SwapNetwork(cycle, hopping, motion, tolerance)
+    return _whole_or_formula(cycle, tolerance, network.fewest_gates, network.step)
+
+
+def _whole_or_formula(
+    cycle: Cycle, tolerance: float, fewest: int, formula: Callable[[], Step]
+) -> Iterator[Step | None]:
+    """The unitary as a whole where that may beat a formula of at least `fewest` gates."""
+    qubits, whole = Code.of(cycle).qubits, None
+    if fewest and qubits <= MOST_QUBITS:
+        whole = fitted_step(cycle, target_of(cycle), tolerance)
+    elif qubits <= shannon.MOST_QUBITS and 2 * fewest > shannon.expected_gates(qubits):
+        whole = shannon.shannon_step(cycle, tolerance)
     yield whole
     if whole is None or fewest < whole.two_qubit_gates:
-        yield build()
+        yield formula()
 
 
 def _on_a_line(step: Step) -> Step:
     """A formula for which there is no swap network, routed by Qiskit."""
-    gates = transpile_block(step.joined(step.pieces), line_target(step.encoding.qubits))
+    gates = transpile_block(step.joined(step.pieces), line_target(step.code.qubits))
     details = {"construction": "routed formula", **step.details}
-    return replace(step, pieces=(Piece(gates, tuple(range(step.encoding.sites))),), details=details)
+    return replace(step, pieces=(Piece(gates, tuple(range(step.code.sites))),), details=details)

@@ -11,23 +11,22 @@ import math
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.givens import neighbour_rotations
 from qrecall.circuits.lowering.terms import two_level_hop
 from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Array, Complexes, dagger, propagator
 from qrecall.reservoirs.formulas.formula_error import fermion_distance
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
 
 _Blocks = list[tuple[int, Array]]
 """1 x 1 or 2 x 2 unitaries, each with its first mode, in the order of a matrix product."""
 
 
-def fermion_step(reservoir: Reservoir) -> Step:
-    count, nodes = reservoir.sites, reservoir.virtual_nodes
-    segment = propagator(reservoir.couplings, reservoir.dt / nodes)
-    # A channel acts on the sites themselves, which rules out another basis.
-    inputs = count if reservoir.channel else reservoir.input_sites
+def fermion_step(cycle: Cycle, couplings: Array, dt: float) -> Step:
+    count, nodes = cycle.sites, cycle.nodes
+    segment = propagator(couplings, dt / nodes)
+    inputs = cycle.pinned_sites
     banded, frame = _banded(segment, inputs)
     blocks = _factorize(banded)
     if inputs == 1:
@@ -36,7 +35,7 @@ def fermion_step(reservoir: Reservoir) -> Step:
     built = _product(undo, count) @ _product(blocks, count) @ dagger(_product(undo, count))
     error = fermion_distance(*(np.linalg.matrix_power(m, nodes) for m in (segment, built)))
     details = {"construction": "givens", "error": error}
-    return Step(Encoding.of(reservoir), _pieces(blocks), 1, details, frame=_pieces(undo))
+    return Step(Code.of(cycle), _pieces(blocks), 1, details, frame=_pieces(undo))
 
 
 def _factorize(unitary: Complexes) -> _Blocks:

@@ -2,40 +2,38 @@
 
 import numpy as np
 
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.synthesis.compact.brickwork import EXACT, Target, shortest_fit
 from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Complexes, Integers, dagger
-from qrecall.reservoirs.model.hamiltonian import segment_unitary
-from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.spaces.basis import NOTHING
 
 ROUNDING = 100 * EXACT
 
 
-def target_on_code(encoding: Encoding, unitary: Complexes, fixed: int | None = None) -> Target:
-    whole = np.eye(2**encoding.qubits, dtype=complex)
-    whole[np.ix_(encoding.code_words, encoding.code_words)] = unitary
-    return Target(whole, encoding.code_words, fixed)
+def target_on_code(code: Code, unitary: Complexes, fixed: int | None = None) -> Target:
+    whole = np.eye(2**code.qubits, dtype=complex)
+    whole[np.ix_(code.code_words, code.code_words)] = unitary
+    return Target(whole, code.code_words, fixed)
 
 
-def target_of(reservoir: Reservoir) -> Target:
-    encoding = Encoding.of(reservoir)
-    segment = segment_unitary(reservoir)
-    # Another basis would mix in unused code words, and a channel acts on the sites themselves.
-    free = encoding.is_full and not reservoir.channel and reservoir.sites > reservoir.input_sites
-    return target_on_code(
-        encoding, segment, encoding.width * reservoir.input_sites if free else None
-    )
+def target_of(cycle: Cycle) -> Target:
+    code = Code.of(cycle)
+    segment = cycle.unitary()
+    # Another basis would mix in unused code words.
+    free = code.is_full and cycle.pinned_sites < cycle.sites
+    return target_on_code(code, segment, code.width * cycle.pinned_sites if free else None)
 
 
-def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step | None:
-    encoding, nodes = Encoding.of(reservoir), reservoir.virtual_nodes
+def fitted_step(cycle: Cycle, target: Target, tolerance: float) -> Step | None:
+    code, nodes = Code.of(cycle), cycle.nodes
     # An inexact fit would leak into unused code words, where nothing controls it.
-    fit = shortest_fit(target, tolerance / nodes if encoding.is_full else min(tolerance, ROUNDING))
+    fit = shortest_fit(target, tolerance / nodes if code.is_full else min(tolerance, ROUNDING))
     if fit is None:
         return None
-    sites = tuple(range(reservoir.sites))
-    rest = tuple(range(reservoir.input_sites, reservoir.sites))
+    sites = tuple(range(cycle.sites))
+    rest = tuple(range(cycle.pinned_sites, cycle.sites))
     built, prepare = fit.prefixes()[-1], None
     frame: tuple[Piece, ...] = ()
     if target.fixed is not None:
@@ -47,7 +45,7 @@ def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step 
         built, frame = whole @ built @ dagger(whole), (Piece(undo.circuit(), rest),)
 
         def prepare(occupations: Integers) -> tuple[Piece, ...]:
-            index = int(occupations[list(rest)] @ encoding.levels ** np.arange(len(rest)))
+            index = int(occupations[list(rest)] @ code.levels ** np.arange(len(rest)))
             state = shortest_fit(
                 Target(np.roll(dagger(change), -index, 1), np.array([0])), ROUNDING
             )
@@ -56,4 +54,4 @@ def fitted_step(reservoir: Reservoir, target: Target, tolerance: float) -> Step 
             return (Piece(state.circuit(), rest),)
 
     details = {"construction": "fitted", "error": target.error_of(built, nodes)}
-    return Step(encoding, (Piece(fit.circuit(), sites),), 1, details, frame, False, prepare)
+    return Step(code, (Piece(fit.circuit(), sites),), 1, details, frame, NOTHING, prepare)

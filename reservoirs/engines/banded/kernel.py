@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from qrecall.reservoirs._kernels.columns import add_to_sum, empty_sum, load_column, store_sum
 from qrecall.reservoirs._kernels.jit import inner_loop
 from qrecall.reservoirs._kernels.lanes import (
     WIDTH,
@@ -17,8 +18,7 @@ from qrecall.reservoirs._kernels.lanes import (
     store_transposed,
 )
 from qrecall.reservoirs._support.arrays import Floats, Integers
-from qrecall.reservoirs.engines.banded import injection
-from qrecall.reservoirs.engines.banded.columns import add_to_sum, empty_sum, load_column, store_sum
+from qrecall.reservoirs.engines import products
 from qrecall.reservoirs.engines.banded.layout import COLUMN
 
 STEPS_A_LOOK = 16
@@ -55,7 +55,7 @@ def multiply_tiles(
 
 @inner_loop
 def mix_kraus(amplitudes: Floats, parts: Floats, kraus: Floats) -> None:
-    """K = √u K⁰ + √(1−u) K¹, or the like for several inputs."""
+    """K = a K⁰ + b K¹, or the like for several inputs."""
     size, first, second = len(kraus), splat_joined(amplitudes[0]), splat_joined(amplitudes[1])
     for at in range(0, size, COLUMN):
         scaled = first * load_joined(parts, at)
@@ -144,25 +144,31 @@ def squared_norm(multiplicity: Floats, work: Floats, state: int) -> float:
 
 @inner_loop
 def run_steps(
-    inputs: Floats, batch: Any, plan: Any, scratch: Any, ending: Any, history: Floats
+    empty: Floats,
+    excited: Floats,
+    batch: Any,
+    plan: Any,
+    scratch: Any,
+    ending: Any,
+    history: Floats,
 ) -> None:
-    """Feed inputs [reservoir, step, site], and sample while `history` has rows for the steps.
+    """Feed amplitudes [reservoir, step, site], and sample while `history` has rows for the steps.
 
     A reservoir's two states swap at each step. It stops early once its norm is below `enough`.
     """
     tiles, terms, mirrors, channel, samples, size = plan
     (weights, kraus), (multiplicity, enough) = scratch, ending
-    for index in range(len(inputs)):
+    for index in range(len(empty)):
         amplitudes, parts, work, taken = batch[0][index], batch[1][index], batch[2][index], batch[3]
-        for step in range(inputs.shape[1]):
+        for step in range(empty.shape[1]):
             old = size * (taken[index] & 1)
             looks = enough > 0 and step % STEPS_A_LOOK == 0
             if looks and squared_norm(multiplicity, work, old) < enough**2:
                 break
-            injection.amplitudes(inputs[index, step], amplitudes)
+            products.vector(empty[index, step], excited[index, step], amplitudes)
             mix_kraus(amplitudes, parts, kraus)
             if step < history.shape[1]:
-                injection.weights(inputs[index, step], weights)
+                products.weights(empty[index, step], excited[index, step], weights)
                 sample_injected(weights, samples, work, old, history[index, step])
             multiply_tiles(tiles, terms, kraus, work, old, size - old)
             finish_step(mirrors, channel, work, size - old)

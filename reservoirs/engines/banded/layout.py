@@ -1,7 +1,8 @@
 """Where a reservoir's Kraus operators and reduced state sit in the kernel's memory.
 
 Only σ, the state without the input sites, carries over, and σ' = Σ_l K_l σ K_l† with
-K_l = √u K_l⁰ + √(1−u) K_l¹. With σ's basis sorted by particle number each K_l is banded.
+K_l = a K_l⁰ + b K_l¹ for the input's amplitudes a and b. With σ's basis sorted by particle
+number each K_l is banded.
 
 A matrix is stored as panels of four rows. A panel holds, column after column, four real parts and
 then four imaginary parts.
@@ -18,43 +19,29 @@ import numpy as np
 
 from qrecall.reservoirs._kernels.lanes import WIDTH
 from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, Integers
-from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.basis import NUMBER, Basis, Branch
 
 COLUMN = 2 * WIDTH
 """Doubles in one column of a panel."""
 NEGLIGIBLE_COHERENCE = 1e-15
 
 
-class Branch(NamedTuple):
-    """One Kraus operator. Its parts are `factors` · ⟨level_out|U|levels_in⟩ on the inputs."""
-
-    level_out: int
-    levels_in: tuple[int, ...]
-    factors: tuple[float, ...]
-
-
 @dataclass(frozen=True)
 class Layout:
-    space: FockSpace
+    space: Basis
     excitation: int
     period: int
     """σ links only particle numbers that differ by a multiple of this."""
 
     @cached_property
     def _site_branches(self) -> list[Branch]:
-        """For one input site, with a part for |0⟩ and one for |e⟩."""
-        e, levels = self.excitation, self.space.levels
-        if self.space.is_state:
-            return [Branch(level, (0, e), (1, 1)) for level in range(levels)]
-        # The input's moments are Σ_l φ_l φ_lᵀ, with φ_l[n] = ⟨l|aⁿ|ψ⟩ / √n!.
-        lowered = [Branch(0, (0, n), (0, math.comb(e, n) ** 0.5)) for n in range(min(e, levels))]
-        return [*lowered, Branch(0, (0, min(e, levels - 1)), (1, float(e < levels)))]
+        return self.space.site_branches(self.excitation)
 
     @cached_property
     def branches(self) -> list[Branch]:
-        """For all input sites, with a part for each of `injection.amplitudes`."""
+        """For all input sites, with a part for each of `products.vector`."""
         joint, levels = [Branch(0, (0,), (1,))], self.space.levels
-        for _ in range(self.space.input_sites):
+        for _ in range(self.space.fed):
             joint = [
                 Branch(
                     high.level_out * levels + low.level_out,
@@ -68,23 +55,16 @@ class Layout:
 
     @cached_property
     def injection(self) -> Floats:
-        """The injected state: [level, level', :] multiplies `injection.weights`."""
+        """The injected state: [level, level', :] multiplies `products.weights`."""
         matrix = np.zeros((self.space.levels, self.space.levels, 3))
-        # A density matrix has one pure input, whichever level comes out.
-        for _, (empty, excited), (a, b) in self._site_branches[
-            : 1 if self.space.is_state else None
-        ]:
+        # Every level that comes out has the same input, so one of them gives it.
+        for _, (empty, excited), (a, b) in (b for b in self._site_branches if not b.level_out):
             matrix[empty, empty, 0] += a * a
             matrix[excited, excited, 1] += b * b
             matrix[empty, excited, 2] += a * b
             matrix[excited, empty, 2] += a * b
-        factors: list[Array] = [matrix] * self.space.input_sites
+        factors: list[Array] = [matrix] * self.space.fed
         return reduce(np.kron, factors)
-
-    @cached_property
-    def rest_of(self) -> Integers:
-        """For each state of all sites, the index of its other sites in σ's basis."""
-        return self.space.rest.index(self.space.occupations[:, self.space.input_sites :])
 
     @cached_property
     def injected(self) -> list[Integers]:
@@ -95,7 +75,7 @@ class Layout:
     @cached_property
     def slot(self) -> Integers:
         """σ's rows in the kernel: by residue of the particle number, each starting a panel."""
-        particles = self.space.rest.particles
+        particles = self.space.rest.block_of
         order = np.argsort(particles, kind="stable")
         slot, start = np.empty_like(particles), 0
         for residue in range(min(self.period, particles.max() + 1)):
@@ -115,7 +95,7 @@ class Layout:
     @cached_property
     def panel_residue(self) -> Integers:
         residue = np.empty(self.panels, np.int64)
-        residue[self.slot // WIDTH] = self.space.rest.particles % self.period
+        residue[self.slot // WIDTH] = self.space.rest.block_of % self.period
         return residue
 
     def address(self, row: Array, column: Array) -> Integers:
@@ -192,7 +172,7 @@ class KrausPacking:
 def _pieces(layout: Layout) -> list[_Piece]:
     pieces, start = [], 0
     for states in layout.space.blocks:
-        level, slot = layout.space.input_level[states], layout.slot[layout.rest_of[states]]
+        level, slot = layout.space.input_level[states], layout.slot[layout.space.rest_of[states]]
         for branch, (level_out, levels_in, factors) in enumerate(layout.branches):
             rows = np.flatnonzero(level == level_out)
             for part in range(len(factors)):
@@ -209,11 +189,11 @@ def _pieces(layout: Layout) -> list[_Piece]:
 _shared_layout = lru_cache(maxsize=8)(Layout)
 
 
-def layout_for(space: FockSpace, excitation: int, reduced: Complexes) -> Layout:
+def layout_for(space: Basis, excitation: int, reduced: Complexes) -> Layout:
     """The sparsest layout that holds this initial state and all that follows from it."""
-    period = excitation if space.conserved else 1
+    period = excitation if space.conserves == NUMBER else 1
     if period > 1:
         rows, columns = np.nonzero(abs(reduced) > NEGLIGIBLE_COHERENCE)
-        gaps = space.rest.particles[rows] - space.rest.particles[columns]
+        gaps = space.rest.block_of[rows] - space.rest.block_of[columns]
         period = math.gcd(period, int(np.gcd.reduce(gaps)))
     return _shared_layout(space, excitation, period)

@@ -1,7 +1,14 @@
 """One step as a list of 4 x 4 tile products, planned once for a layout.
 
-With Y_l = K_l σ, the new state is Σ_l K_l Y_l†. Only its upper tiles are computed, and since K_l
-is banded they need only about half of Y_l.
+The new state is σ' = Σ_l K_l σ K_l†. Cut every matrix into panels of four rows, and write A[p] for
+a panel and A[p, q] for the tile where it meets four columns. The kernel has one operation, a sum of
+products A[p] · B[q]†, and both halves of the step take that form:
+
+    Y_l[a, c] = K_l[a] · σ[c]†        since σ is Hermitian, this is a tile of Y_l = K_l σ;
+    σ'[b, a]  = Σ_l K_l[b] · Y_l[a]†.
+
+σ' is Hermitian too, so only its tiles with b ≤ a are made. Each product runs over the band of K_l's
+panel alone, so Y_l[a] is needed only in the columns that those panels b reach: about half.
 """
 
 from functools import lru_cache
@@ -10,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qrecall.reservoirs._kernels.lanes import WIDTH
-from qrecall.reservoirs._support.arrays import Integers
+from qrecall.reservoirs._support.arrays import Array, Integers
 from qrecall.reservoirs.engines.banded.layout import COLUMN, Layout
 
 GROUP = 4
@@ -18,13 +25,36 @@ GROUP = 4
 TILE = WIDTH * COLUMN
 
 
+class Tiles(NamedTuple):
+    """What the kernel writes. Offsets count doubles; scratch space for Y follows the two states."""
+
+    destination: Integers
+    in_new_state: Integers
+    terms: Integers
+    """How many products are summed. In a `Part`, the running total."""
+
+
+class Terms(NamedTuple):
+    """The products, in the order of their tiles."""
+
+    kraus: Integers
+    """The offset of K's panel."""
+    other: Integers
+    """And of the other factor's, at the first column of the band."""
+    columns: Integers
+
+
 class Part(NamedTuple):
-    """One thread's share. Offsets count doubles; scratch space for Y follows the two states."""
+    """One thread's share: `Tiles` and `Terms`, each as the columns of one array."""
 
     tiles: Integers
-    """Rows of (destination, whether it is in the new state, end of its terms)."""
     terms: Integers
-    """Rows of (offset in K, offset of the other factor, columns)."""
+
+    @classmethod
+    def of(cls, plans: list[tuple[Tiles, Terms]]) -> "Part":
+        tiles, terms = (np.hstack(columns) for columns in zip(*plans, strict=True))
+        running = Tiles(*tiles)._replace(terms=Tiles(*tiles).terms.cumsum())
+        return cls(np.column_stack(running), np.ascontiguousarray(terms.T))
 
 
 class Program(NamedTuple):
@@ -38,62 +68,67 @@ class Program(NamedTuple):
 def program_for(layout: Layout, threads: int) -> Program:
     group = min(GROUP, layout.panels)
     scratch_size = group * len(layout.branches) * layout.panels * TILE
-    shares: list[list[tuple[Integers, Integers]]] = [[] for _ in range(threads)]
+    shares: list[list[tuple[Tiles, Terms]]] = [[] for _ in range(threads)]
     loads = np.zeros(threads)
     read = np.zeros((layout.panels, layout.panels), bool)
     # Last panels first: they cost most, and the cheap ones then even out the threads.
     for start in reversed(range(0, layout.panels, group)):
         thread = int(loads.argmin())
         panels = np.arange(start, min(start + group, layout.panels))
-        scratch = 2 * layout.state_size + thread * scratch_size
-        for tiles, terms in _plan_group(layout, panels, scratch, read):
+        plan = _Group(layout, panels, 2 * layout.state_size + thread * scratch_size)
+        plan.mark_read(read)
+        for tiles, terms in (plan.first_half(), plan.second_half()):
             shares[thread].append((tiles, terms))
-            loads[thread] += terms[:, 2].sum()
-    parts = []
-    for share in filter(None, shares):
-        tiles, terms = (np.concatenate(arrays) for arrays in zip(*share, strict=True))
-        tiles[:, 2] = tiles[:, 2].cumsum()
-        parts.append(Part(tiles, terms))
+            loads[thread] += terms.columns.sum()
     lower, upper = (WIDTH * index for index in np.nonzero(np.tril(read, -1)))
     mirrors = np.column_stack([layout.address(upper, lower), layout.address(lower, upper)])
-    return Program(tuple(parts), mirrors, 2 * layout.state_size + threads * scratch_size)
+    parts = tuple(map(Part.of, filter(None, shares)))
+    return Program(parts, mirrors, 2 * layout.state_size + threads * scratch_size)
 
 
-def _plan_group(
-    layout: Layout, panels: Integers, scratch: int, read: np.ndarray
-) -> list[tuple[Integers, Integers]]:
-    """Tiles and terms for these panels of Y, then for the same columns of the new state."""
-    kraus, every = layout.kraus, np.arange(layout.panels)
-    branches = len(layout.branches)
-    y_offset = scratch + layout.panels * TILE * np.arange(len(panels) * branches).reshape(
-        len(panels), branches
-    )
-    # live[b, a]: tile (b, panels[a]) of the new state is computed. used[b, a, l]: with branch l.
-    residue = layout.panel_residue
-    live = (every[:, None] <= panels) & (residue[:, None] == residue[panels])
-    filled = kraus.width.T > 0
-    used = live[:, :, None] & filled[:, None] & filled[panels]
+class _Group:
+    """Some panels of Y, and the same columns of σ'. An index `a` counts within these panels."""
 
-    first = np.where(used, kraus.first.T[:, None], layout.panels * WIDTH).min(axis=0) // WIDTH
-    stop = -(-np.where(used, kraus.stop.T[:, None], 0).max(axis=0) // WIDTH)
-    c, a, branch = np.nonzero((first <= every[:, None, None]) & (every[:, None, None] < stop))
-    band = branch, panels[a]
-    y_tiles = np.column_stack([y_offset[a, branch] + c * TILE, np.zeros_like(c), np.ones_like(c)])
-    y_terms = np.column_stack(
-        [kraus.offset[band], layout.address(c * WIDTH, kraus.first[band]), kraus.width[band]]
-    )
-    for (a, branch), begin in np.ndenumerate(first):
-        band = branch, panels[a]
-        columns = slice(kraus.first[band] // WIDTH, -(-kraus.stop[band] // WIDTH))
-        read[begin : stop[a, branch], columns] = True
+    def __init__(self, layout: Layout, panels: Integers, scratch: int) -> None:
+        self._layout, self._panels, self._kraus = layout, panels, layout.kraus
+        kraus, residue, shape = (
+            layout.kraus,
+            layout.panel_residue,
+            (len(panels), len(layout.branches)),
+        )
+        self._y_offset = scratch + layout.panels * TILE * np.arange(np.prod(shape)).reshape(shape)
+        above = np.arange(layout.panels)[:, None] <= panels
+        self._made = above & (residue[:, None] == residue[panels])
+        """[b, a]: whether that tile of σ' is computed."""
+        filled = kraus.width.T > 0
+        self._used = self._made[:, :, None] & filled[:, None] & filled[panels]
+        """[b, a, l]: whether branch l adds to it."""
+        beyond = layout.panels * WIDTH
+        self._first = np.where(self._used, kraus.first.T[:, None], beyond).min(axis=0) // WIDTH
+        self._stop = -(-np.where(self._used, kraus.stop.T[:, None], 0).max(axis=0) // WIDTH)
+        """[a, l]: the range of tiles c in which Y_l[a] is needed."""
 
-    b, a = np.nonzero(live)
-    new_tiles = np.column_stack(
-        [layout.address(b * WIDTH, panels[a] * WIDTH), np.ones_like(b), used[b, a].sum(axis=1)]
-    )
-    b, a, branch = np.nonzero(used)
-    band = branch, b
-    new_terms = np.column_stack(
-        [kraus.offset[band], y_offset[a, branch] + COLUMN * kraus.first[band], kraus.width[band]]
-    )
-    return [(y_tiles, y_terms), (new_tiles, new_terms)]
+    def first_half(self) -> tuple[Tiles, Terms]:
+        every, kraus = np.arange(self._layout.panels)[:, None, None], self._kraus
+        c, a, branch = np.nonzero((self._first <= every) & (every < self._stop))
+        band = branch, self._panels[a]
+        sigma = self._layout.address(c * WIDTH, kraus.first[band])
+        return (
+            Tiles(self._y_offset[a, branch] + c * TILE, np.zeros_like(c), np.ones_like(c)),
+            Terms(kraus.offset[band], sigma, kraus.width[band]),
+        )
+
+    def second_half(self) -> tuple[Tiles, Terms]:
+        (b, a), kraus = np.nonzero(self._made), self._kraus
+        destination = self._layout.address(b * WIDTH, self._panels[a] * WIDTH)
+        tiles = Tiles(destination, np.ones_like(b), self._used[b, a].sum(axis=1))
+        b, a, branch = np.nonzero(self._used)
+        y = self._y_offset[a, branch] + COLUMN * kraus.first[branch, b]
+        return tiles, Terms(kraus.offset[branch, b], y, kraus.width[branch, b])
+
+    def mark_read(self, read: Array) -> None:
+        """Set the tiles of σ that the first half reads."""
+        for (a, branch), first in np.ndenumerate(self._first):
+            band = branch, self._panels[a]
+            columns = slice(self._kraus.first[band] // WIDTH, -(-self._kraus.stop[band] // WIDTH))
+            read[first : self._stop[a, branch], columns] = True

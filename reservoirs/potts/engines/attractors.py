@@ -10,6 +10,7 @@ import numpy as np
 
 from qrecall.reservoirs._kernels.jit import compiled, copy, dot
 from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs.potts.engines import flow as equations
 from qrecall.reservoirs.potts.engines.flow import STAGES, Flow, by_class, in_fours
 from qrecall.reservoirs.potts.engines.mean_field import FIRST_STEP, flow_of
@@ -110,6 +111,7 @@ class Landscape:
         steps = 0
         slow = NEAR * (rate + 6 * abs(self._network.drive))
         while now < longest and steps < _MOST_STEPS:
+            heed_stop()
             passed, step, taken, found, speed = _watch(
                 self._flow, self._probe, state, step, _WINDOW / rate, fresh
             )

@@ -13,7 +13,7 @@ from qrecall.reservoirs._kernels.lanes import WIDTH
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.potts.basis import larger_methods, require_finite
 from qrecall.reservoirs.potts.engines.sampling import Sample, average, pick
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.evolution import Evolution, Request
 from qrecall.reservoirs.potts.rates import DOWN, TIE, UP, fields_from_others, jump_rates
 
 
@@ -74,8 +74,8 @@ def _follow(
         record[2][index] = energy
 
 
-def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evolution:
-    network, count = job.network, len(job.times)
+def evolve_classically(request: Request, samples: int, seed: int, descent: bool) -> Evolution:
+    network, count = request.network, len(request.times)
     require_finite(network, "Classical")
     if network.drive:
         raise ValueError(
@@ -83,8 +83,8 @@ def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evol
             + larger_methods(network)
         )
     tables = network.matches, network.duals, network.temperature
-    chances = np.einsum("iaa->ia", job.start).real
-    expected = network.rate * network.sites * np.diff(job.times, prepend=0)
+    chances = np.einsum("iaa->ia", request.start).real
+    expected = network.rate * network.sites * np.diff(request.times, prepend=0)
 
     def draw(rng: np.random.Generator, halted: Array) -> Sample:
         held = pick(chances, rng)
@@ -108,4 +108,4 @@ def evolve_classically(job: Job, samples: int, seed: int, descent: bool) -> Evol
         overlaps = record[1] / (network.sites * (network.levels - 1))
         return Sample(populations, overlaps, first + record[2], held)
 
-    return average(job, draw, samples, seed)
+    return average(request, draw, samples, seed)

@@ -182,10 +182,10 @@ class Generator:
 
     def _by_rows(self, kernel: Callable[..., None], *arguments: Any) -> None:
         share = -(-self.side // (_BAND * self._threads)) * _BAND
-        jobs = [
+        running = [
             self._pool.submit(kernel, *arguments, first, min(first + share, self.side))
             for first in range(share, self.side, share)
         ]
         kernel(*arguments, 0, share)
-        for job in jobs:
-            job.result()
+        for share_of_rows in running:
+            share_of_rows.result()

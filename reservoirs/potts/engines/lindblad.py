@@ -7,12 +7,13 @@ from scipy import special
 from scipy.linalg import blas
 
 from qrecall.reservoirs._support.arrays import Floats, to_hermitian, to_real
+from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs._support.resources import single_threaded_blas
 from qrecall.reservoirs.potts.basis import larger_methods, product, require_states
 from qrecall.reservoirs.potts.engines.generator import Generator
 from qrecall.reservoirs.potts.engines.sampling import Observer
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.evolution import Evolution, Request
 from qrecall.reservoirs.potts.network import PottsNetwork
 
 MOST_STATES = 3**8
@@ -53,6 +54,7 @@ class Propagator:
         current[:], earlier[:] = state, 0
         total, diagonals = weights[0] * state, [generator.square(state).diagonal().copy()]
         for order in range(1, most - 1):
+            heed_stop()
             keep = -self._flatness * (2 if order == 2 else 1)
             generator.apply(current, 1 / self._radius, -self._across, keep, earlier)
             current, earlier = earlier, current
@@ -79,15 +81,15 @@ def require_room(network: PottsNetwork, matrices: int) -> int:
     return size
 
 
-def evolve_exactly(job: Job, tolerance: float) -> Evolution:
-    network, times = job.network, job.times
+def evolve_exactly(request: Request, tolerance: float) -> Evolution:
+    network, times = request.network, request.times
     size = require_room(network, 12)
     # At worst every time falls within one step, with a weight for each term of the series.
     needed = 8 * (12 * size**2 + len(times) * (3 * size + 8 * _STEP_REACH))
     require_memory(needed, f"Exact at {len(times):,} times", "ask for fewer times")
-    generator = Generator(network, job.threads)
-    propagator, state = Propagator(generator), generator.new(to_real(product(job.start)))
-    observe, observed = Observer(job, generator.energy, network.levels), []
+    generator = Generator(network, request.threads)
+    propagator, state = Propagator(generator), generator.new(to_real(product(request.start)))
+    observe, observed = Observer(request, generator.energy, network.levels), []
     now, done = 0.0, 0
     with single_threaded_blas():
         while done < len(times):
@@ -100,7 +102,7 @@ def evolve_exactly(job: Job, tolerance: float) -> Evolution:
             if reached > done:
                 observed.append(observe(diagonals[:-1]))
             now, done = end, reached
-            job.progress(share)
+            request.progress(share)
     last = to_hermitian(generator.square(state))
     populations, energy, errors = map(np.concatenate, zip(*observed, strict=True))
-    return job.result(populations, energy, last, errors)
+    return request.result(populations, energy, last, errors)

@@ -5,7 +5,7 @@ import numpy as np
 from qrecall.reservoirs._support.arrays import Floats, Integers, to_hermitian, to_real
 from qrecall.reservoirs.potts.basis import require_finite
 from qrecall.reservoirs.potts.engines.flow import Flow, by_class, in_fours, integrate
-from qrecall.reservoirs.potts.evolution import Evolution, Job
+from qrecall.reservoirs.potts.evolution import Evolution, Request
 from qrecall.reservoirs.potts.network import PottsNetwork
 
 FIRST_STEP = 0.01
@@ -20,8 +20,13 @@ def flow_of(network: PottsNetwork, members: Integers, weights: Floats) -> Flow:
     return Flow(tuple(range(network.levels)), matches, duals, in_fours(weights), *parameters)
 
 
-def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
-    network, times, real, q = job.network, job.times, to_real(job.start), job.network.levels
+def evolve_mean_field(request: Request, tolerance: float) -> Evolution:
+    network, times, real, q = (
+        request.network,
+        request.times,
+        to_real(request.start),
+        request.network.levels,
+    )
     # Sites with the same pattern values and the same start stay alike, and are evolved once.
     parts = network.patterns.T, real.reshape(network.sites, -1)
     keys = np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
@@ -36,7 +41,7 @@ def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
         out = np.empty((len(within) + 1, len(state) // q))
         step = integrate(flow, state, np.append(within, stop) - now, step, tolerance, out)
         found.append(out[:-1])
-        job.progress((stop - now) / times[-1] if times[-1] else 1.0)
+        request.progress((stop - now) / times[-1] if times[-1] else 1.0)
         now = stop
     populations = by_class(np.concatenate(found), len(members), q)
     last = to_hermitian(by_class(state, len(members), q, q))
@@ -45,13 +50,13 @@ def evolve_mean_field(job: Job, tolerance: float) -> Evolution:
     for shares in populations:
         matches, duals = (np.einsum("ca,cap->cp", shares, terms) for terms in tables)
         energy.append(network.energy_of_terms(matches, duals, counts))
-    if not job.shots:
-        return job.result(populations[:, kind], np.array(energy), last[kind])
+    if not request.shots:
+        return request.result(populations[:, kind], np.array(energy), last[kind])
     require_finite(network, "Shots")
-    (shots, seed), chances = job.shots, populations.clip(0)
+    (shots, seed), chances = request.shots, populations.clip(0)
     chances /= chances.sum(axis=2, keepdims=True)
     drawn = np.random.default_rng(seed).multinomial(shots, chances[:, kind]) / shots
     # The sites are independent, so their variances add.
     mean, square = (np.einsum("tca,cap->tcp", chances, tables[0] ** np.float64(k)) for k in (1, 2))
     errors = np.sqrt((counts @ (square - mean**2)).clip(0) / shots) / (network.sites * (q - 1))
-    return job.result(drawn, np.array(energy), last[kind], errors)
+    return request.result(drawn, np.array(energy), last[kind], errors)

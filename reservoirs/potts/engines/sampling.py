@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qrecall.reservoirs._support.arrays import Array, Floats
-from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.parallel import heed_stop, in_threads
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs.potts.basis import marginals
-from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
+from qrecall.reservoirs.potts.evolution import Evolution, Request, overlaps_of
 from qrecall.reservoirs.potts.network import configurations
 
 _GROUPS = 64
@@ -25,17 +25,17 @@ class Sample(NamedTuple):
 
 
 def average(
-    job: Job, draw: Callable[[np.random.Generator, Array], Sample], samples: int, seed: int
+    request: Request, draw: Callable[[np.random.Generator, Array], Sample], samples: int, seed: int
 ) -> Evolution:
     """The mean, summed in an order that does not depend on the threads.
 
     `draw` also gets a flag for its kernel to watch, since an interrupt cannot reach compiled code.
     """
-    shape, halted = (len(job.times), *job.start.shape[:2]), np.zeros(1, bool)
+    shape, halted = (len(request.times), *request.start.shape[:2]), np.zeros(1, bool)
     each = (
         _SAMPLE_BYTES
-        + 2 * job.network.sites
-        + 24 * len(job.times) * (len(job.network.patterns) + 1)
+        + 2 * request.network.sites
+        + 24 * len(request.times) * (len(request.network.patterns) + 1)
     )
     require_memory(
         samples * each, f"a record of {samples:,} samples", "take fewer samples or shots"
@@ -44,22 +44,23 @@ def average(
     def draw_group(indices: Array) -> tuple[Floats, list[Sample]]:
         total, rest = np.zeros(shape), []
         for index in indices:
+            heed_stop()
             rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
             sample = draw(rng, halted)
             total += sample.populations
             rest.append(sample._replace(populations=np.empty(0)))
-            job.progress(1 / samples)
+            request.progress(1 / samples)
         return total, rest
 
     groups = np.array_split(np.arange(samples), min(samples, _GROUPS))
     populations, drawn = np.zeros(shape), []
-    threads = min(job.threads, len(groups))
+    threads = min(request.threads, len(groups))
     for total, rest in in_threads(draw_group, groups, threads, partial(halted.fill, True)):
         populations += total
         drawn += rest
     _, overlaps, energy, last = zip(*drawn, strict=True)
     spread = np.std(overlaps, axis=0, ddof=1) if samples > 1 else np.full_like(overlaps[0], np.nan)
-    return job.result(
+    return request.result(
         populations / samples,
         np.mean(energy, axis=0),
         None if last[0] is None else np.array(last),
@@ -77,10 +78,10 @@ def pick(probabilities: Floats, rng: np.random.Generator) -> Array:
 class Observer:
     """Populations, energy and overlap errors from probabilities [time, configuration]."""
 
-    def __init__(self, job: Job, energies: Floats, side: int) -> None:
+    def __init__(self, request: Request, energies: Floats, side: int) -> None:
         """A site has `side` states. Those past its levels count as 0 in an overlap."""
-        self._network, self._energies, self._side = job.network, energies, side
-        self._shots, seed = job.shots or (0, 0)
+        self._network, self._energies, self._side = request.network, energies, side
+        self._shots, seed = request.shots or (0, 0)
         self._rng = np.random.default_rng(seed)
 
     def __call__(self, probabilities: Floats) -> tuple[Floats, Floats, Floats]:

@@ -14,7 +14,7 @@ from qrecall.reservoirs._kernels.lanes import item
 from qrecall.reservoirs._support.arrays import Array, Complexes, Floats
 from qrecall.reservoirs.potts.basis import MOST_TRAJECTORY_STATES, neighbours, require_states
 from qrecall.reservoirs.potts.engines.sampling import Sample, average, pick
-from qrecall.reservoirs.potts.evolution import Evolution, Job, overlaps_of
+from qrecall.reservoirs.potts.evolution import Evolution, Request, overlaps_of
 from qrecall.reservoirs.potts.rates import DOWN, UP, rate_table
 
 _TERM_TOLERANCE = 1e-6
@@ -154,8 +154,8 @@ def _follow(
             _by_level(weights, ones, levels**site, populations[index, site])
 
 
-def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
-    network = job.network
+def evolve_trajectories(request: Request, samples: int, seed: int) -> Evolution:
+    network = request.network
     sites, levels = network.sites, network.levels
     require_states(network, "Trajectories", MOST_TRAJECTORY_STATES)
     rates, energies = rate_table(network)
@@ -170,13 +170,16 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
     diagonal = (decay.mean() - decay) / 2 + 0.5j * (spectrum[0] + spectrum[-1])
     tables = offsets(lower), offsets(sites - lower) * levels**lower, diagonal, network.drive
     reach = (np.ptp(spectrum) + np.ptp(decay)) / 2
-    chances, vectors = np.linalg.eigh(job.start)
+    chances, vectors = np.linalg.eigh(request.start)
 
     def draw(rng: np.random.Generator, halted: Array) -> Sample:
         state = np.ones(1, complex)
         for vector in vectors[np.arange(sites), :, pick(chances, rng)]:
             state = (vector[:, None] * state).ravel()
-        populations, energy = np.empty((len(job.times), sites, levels)), np.empty(len(job.times))
+        populations, energy = (
+            np.empty((len(request.times), sites, levels)),
+            np.empty(len(request.times)),
+        )
         _follow(
             tables,
             reach,
@@ -184,8 +187,8 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
             decay,
             energies,
             state,
-            job.times,
-            bool(job.shots),
+            request.times,
+            bool(request.shots),
             rng,
             populations,
             energy,
@@ -193,4 +196,4 @@ def evolve_trajectories(job: Job, samples: int, seed: int) -> Evolution:
         )
         return Sample(populations, overlaps_of(network, populations), energy, None)
 
-    return average(job, draw, samples, seed)
+    return average(request, draw, samples, seed)

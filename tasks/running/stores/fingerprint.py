@@ -7,24 +7,50 @@ two runs of one script.
 
 import dataclasses
 import dis
+import io
 import os
 import pickle
+import random
 import sys
-from collections.abc import Iterator
+import threading
+import weakref
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib.hashing import NumpyHasher
 
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles import subclasses
+from qrecall.tasks.ensembles.family import Family
 from qrecall.tasks.running.stores.origins import library_of
+from qrecall.tasks.running.stores.reads import file_digest
 
 _STOCK: Any = pickle._Pickler
 _PLAIN = type(None), bool, int, float, complex, str, bytes, list, dict, tuple
 _CACHED_FUNCTION = type(lru_cache(len))
 _DESCRIPTORS = FunctionType, property, staticmethod, classmethod, cached_property
+_SHOWING = {"tqdm", "rich", "matplotlib", "IPython", "ipywidgets"}
+"""Libraries whose objects take a task's output, and change as they do."""
+_GLOBAL_GENERATORS: Any = np.random.random.__self__, random.random.__self__  # type: ignore[attr-defined]
+_LOCKS = type(threading.Lock()), type(threading.RLock())
+_STAND_INS: list[tuple[Any, Callable[[Any], Any]]] = [
+    (os.PathLike, os.fspath),
+    (np.ma.MaskedArray, lambda array: (array.data, np.ma.getmaskarray(array), array.fill_value)),
+    # Their pickles hold caches that a lookup fills.
+    (pd.Index, lambda index: (index.to_numpy(), str(index.dtype), index.names)),
+    (pd.Series, lambda series: (series.to_numpy(), str(series.dtype), series.index, series.name)),
+    (pd.DataFrame, lambda table: (list(table.items()), table.index)),
+    (MappingProxyType, dict),
+    (property, lambda attribute: (attribute.fget, attribute.fset)),
+    (cached_property, lambda attribute: attribute.func),
+    ((staticmethod, classmethod, _CACHED_FUNCTION), lambda f: (type(f).__name__, f.__wrapped__)),
+    ((io.StringIO, io.BytesIO), lambda stream: stream.getvalue()),
+    (io.IOBase, lambda stream: ("a stream", _contents(stream))),
+    ((*_LOCKS, weakref.WeakKeyDictionary), lambda value: type(value).__name__),
+]
 
 
 class Fingerprint(NamedTuple):
@@ -32,20 +58,20 @@ class Fingerprint(NamedTuple):
     code: str | None
     """Of the user's own functions, if there are any. It differs between Python versions."""
     libraries: set[str]
-    texts: set[str]
-    """Every string, since any may name a file or an environment variable."""
 
 
 def fingerprint(value: Any) -> Fingerprint:
-    """Raises TypeError for what cannot be described, such as an open file or a generator."""
+    """Raises TypeError for what cannot be described, such as a generator."""
     hasher = _Hasher()
     try:
-        values = hasher.hash(value)
+        hasher.save(value)
+        hasher.save_modules()
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError, ValueError) as error:
-        within = f", which {hasher.last_function} uses" if hasher.last_function else ""
+        within = f", which {hasher.functions[-1]} uses," if hasher.functions else ""
         raise TypeError(f"a {hasher.last_type.__name__}{within}") from error
-    code = _digest(hasher.code) if hasher.code else None
-    return Fingerprint(values, code, hasher.libraries, hasher.texts)
+    return Fingerprint(
+        hasher.hash(None), _digest(hasher.code) if hasher.code else None, hasher.libraries
+    )
 
 
 def _digest(value: Any) -> str:
@@ -62,11 +88,13 @@ class _Hasher(NumpyHasher):
 
     def __init__(self) -> None:
         super().__init__("sha256")
-        self.code, self.libraries, self.texts = list[Any](), set[str](), set[str]()
+        self.code, self.libraries = list[Any](), set[str]()
         self.last_type: type = object
-        self.last_function = ""
+        self.functions: list[str] = []
+        """The user's own that are being described, the innermost last."""
         self._enclosing: list[int] = []
         self._definitions: dict[int, tuple[int, Any]] = {}
+        self._modules, self._names = list[ModuleType](), set[str]()
 
     def memoize(self, value: Any) -> None:
         # Whether two equal tuples are one object is up to the compiler.
@@ -76,38 +104,48 @@ class _Hasher(NumpyHasher):
     def save(self, value: Any) -> None:
         self.last_type = kind = type(value)
         if kind is str:
-            self.texts.add(value)
+            self._names.add(value)
         if id(value) in self._enclosing:
             super().save(("\0holds itself", self._enclosing.index(id(value))))
         elif kind in _PLAIN or (parts := self._parts(value)) is None:
             super().save(value)
         else:
+            own = isinstance(value, FunctionType) and not library_of(
+                value.__globals__.get("__name__")
+            )
             self._enclosing.append(id(value))
+            self.functions += [value.__qualname__] * own
             super().save(("\0stands for", parts))
+            del self.functions[len(self.functions) - own :]
             self._enclosing.pop()
+
+    def save_modules(self) -> None:
+        """Of the user's own modules, what any code or text so far has named."""
+        done = set[tuple[int, str]]()
+        while waiting := [
+            (place, name)
+            for place, module in enumerate(self._modules)
+            for name in sorted(self._names & vars(module).keys())
+            if (place, name) not in done and not name.startswith("__")
+        ]:
+            done.update(waiting)
+            self.save([(name, vars(self._modules[place])[name]) for place, name in waiting])
 
     def _parts(self, value: Any) -> Any:
         """What to hash in a value's place, or None where its pickle is right."""
         if isinstance(value, type | FunctionType | ModuleType):
             return self._definition(value)
         if isinstance(value, set | frozenset):
-            return self._unordered(value)
-        if isinstance(value, os.PathLike):
-            return os.fspath(value)
-        if isinstance(value, np.ma.MaskedArray):
-            return value.data, np.ma.getmaskarray(value)
-        if isinstance(value, MappingProxyType):
-            return dict(value)
-        if isinstance(value, property):
-            return value.fget, value.fset
-        if isinstance(value, cached_property):
-            return value.func
-        if isinstance(value, _CACHED_FUNCTION) and not library_of(value.__module__):
-            # What it remembers may come from values or files that have changed since.
-            value.cache_clear()
-        if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
-            return type(value).__name__, value.__wrapped__
+            return sorted(
+                value,
+                key=lambda item: fingerprint(item)[:2] if callable(item) else (_digest(item),),
+            )
+        for kinds, parts in _STAND_INS:
+            if isinstance(value, kinds):
+                return parts(value)
         packages = {str(kind.__module__).partition(".")[0] for kind in type(value).__mro__}
+        if packages & _SHOWING or any(value is generator for generator in _GLOBAL_GENERATORS):
+            return type(value).__name__
         if "numba" in packages and hasattr(value, "py_func"):
             return value.py_func
         if "qrecall" in packages and dataclasses.is_dataclass(value):
@@ -117,14 +155,6 @@ class _Hasher(NumpyHasher):
 
             return defining_parts(value)
         return None
-
-    def _unordered(self, items: Any) -> list[str]:
-        found = [fingerprint(item) for item in items]
-        for each in sorted(found, key=lambda each: (each.values, each.code or "")):
-            self.code += [each.code] * bool(each.code)
-            self.libraries |= each.libraries
-            self.texts |= each.texts
-        return sorted(each.values for each in found)
 
     def _definition(self, value: Any) -> Any:
         """A library's function, class or module by its name, and the user's own by its contents."""
@@ -140,19 +170,25 @@ class _Hasher(NumpyHasher):
         if id(value) in self._definitions:
             return self._definitions[id(value)][0]
         self._definitions[id(value)] = len(self._definitions), value
+        if isinstance(value, ModuleType):
+            self._modules.append(value)
         if not isinstance(value, FunctionType):
             self.code.append(name)
-            return name, getattr(value, "__bases__", ()), _members(value)
+            return (name, value.__bases__, _members(value)) if isinstance(value, type) else name
         fixed = value.__defaults__, value.__kwdefaults__, vars(value), _captured(value)
         if library:
             return library, value.__code__.co_qualname, fixed
-        self.last_function = name
         for code in _nested(value.__code__):
             constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
-            self.texts |= fingerprint(constants).texts
+            self._names |= {*code.co_names, *(each for each in constants if isinstance(each, str))}
             shape = code.co_argcount, code.co_kwonlyargcount, code.co_varnames, code.co_names
             self.code.append((code.co_code, code.co_exceptiontable, shape, constants))
         return name, fixed, sorted(dict(_referred(value)).items())
+
+
+def _contents(stream: Any) -> Any:
+    """Of one that is read from. What is only written to cannot change a result."""
+    return not stream.closed and stream.readable() and file_digest(str(getattr(stream, "name", "")))
 
 
 def _is_exported(function: FunctionType) -> bool:
@@ -163,7 +199,7 @@ def _is_exported(function: FunctionType) -> bool:
     return bool(library_of(function.__module__)) and getattr(found, "__func__", found) is function
 
 
-def _members(namespace: type | ModuleType) -> list[tuple[str, Any]]:
+def _members(namespace: type) -> list[tuple[str, Any]]:
     """Without Python's own bookkeeping."""
     return sorted(
         (name, member)
@@ -206,19 +242,13 @@ def _referred(function: FunctionType) -> Iterator[tuple[str, Any]]:
 
 def _model_parts(model: Any) -> Any:
     """Defaults are left out, so that a later release's new option is no change."""
-    fields = {field.name: field for field in dataclasses.fields(model)}
     parts = {}
-    for name, field in fields.items():
-        value, default = getattr(model, name), field.default
+    for field in dataclasses.fields(model):
+        value, default = getattr(model, field.name), field.default
         if field.compare and not (type(value) is type(default) and value == default):
-            parts[name] = value
-    if isinstance(model, Ensemble):
-        parts |= {"options": sorted(model.options.items()), "first": model.indices[0]}
+            parts[field.name] = value
+    if isinstance(model, Family):
+        parts["numbers"] = model.indices.start, model.indices.stop
     if not library_of(type(model).__module__):
-        cached = {
-            name
-            for name in dir(type(model))
-            if isinstance(getattr(type(model), name, 0), cached_property)
-        }
-        parts |= {k: v for k, v in vars(model).items() if k not in fields.keys() | cached}
+        parts |= subclasses.attributes(model)
     return type(model), parts

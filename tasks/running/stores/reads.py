@@ -18,8 +18,8 @@ _opened: ContextVar[dict[str, bool] | None] = ContextVar("opened", default=None)
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and (opened := _opened.get()) is not None:
-        path, _, flags = arguments
+    if event in ("open", "sqlite3.connect") and (opened := _opened.get()) is not None:
+        path, flags = arguments[0], arguments[2] if event == "open" else os.O_RDONLY
         if not isinstance(path, int):
             # What the task wrote first is its own output.
             opened.setdefault(os.fsdecode(path), not flags & (os.O_WRONLY | os.O_CREAT))

@@ -1,34 +1,58 @@
 """A folder of finished units, which gives what a fresh run would or is refused.
 
-Other settings or other code refuse it at once. Some changes may or may not matter: another release
-of a library, an edited data file. Then some stored units run again, and must come out the same.
+Other settings or other code refuse it at once. For all that may or may not matter, stored units run
+again and must come out the same: the less the manifest can vouch for, the more of them.
 """
 
-import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import groupby, takewhile
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from contextlib import suppress
+from enum import IntEnum
+from functools import partial
+from itertools import groupby
 from numbers import Real
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import xarray as xr
 
 from qrecall.reservoirs._support.files import NameTakenError, PathLike, read_json, write_json
+from qrecall.tasks.running.scheduler import Scheduler
 from qrecall.tasks.running.stores.fingerprint import Fingerprint, fingerprint
 from qrecall.tasks.running.stores.origins import version_of
-from qrecall.tasks.running.stores.reads import file_digest, files_read
+from qrecall.tasks.running.stores.units import Stored, differing, watched
 from qrecall.tasks.storage.description import describe
-from qrecall.tasks.storage.results import Results, load_results, save_results
+from qrecall.tasks.storage.results import Results
 
 FORMAT_VERSION = 2
-_FILES = "qrecall_files_read"
+MANIFEST = "sweep.json"
 _MOST_LISTED = 100
-_NONE_LEFT_OUT = "0.1.0", "0.2.0"
-"""Releases whose results have no such coordinate, since their readout left nothing out."""
+_STATES_KEPT = 8
+Unit = Callable[[], Results]
+
+
+class _Doubt(IntEnum):
+    """Which stored units must run again."""
+
+    NONE = 0
+    QUICKEST = 1
+    """For the user's own code, which can depend on what no digest sees."""
+    ENDS = 2
+    """The first and the last of each point, after a library or a file has changed."""
+    ALL = 3
+    """After a value has changed that the code can reach."""
+
+
+def stored_units(folder: PathLike) -> int | None:
+    """Into how many the job in this folder was cut, if there is one."""
+    path = Path(folder, MANIFEST)
+    return (
+        read_json(path, FORMAT_VERSION, lambda m: m["settings"].get("units"))
+        if path.exists()
+        else None
+    )
 
 
 class Store:
@@ -38,32 +62,33 @@ class Store:
         self, folder: PathLike, settings: Mapping[str, Any], points: Sequence[Hashable]
     ) -> None:
         """`points` has an entry for each unit, equal for neighbours that share their settings."""
-        self._folder, self._points = Path(folder).resolve(), points
-        self._name, self._path = os.fspath(folder), self._folder / "sweep.json"
-        prints = {name: _fingerprint(name, value) for name, value in settings.items()}
-        self._numeric = [k for k, v in settings.items() if isinstance(v, Real | np.ndarray)]
-        self.watches_files = any(each.code for each in prints.values())
+        self._name, self._folder = os.fspath(folder), Path(folder).resolve()
+        self._settings, self._points, self._path = settings, points, self._folder / MANIFEST
+        prints = self._fingerprints()
+        code = {name: each.code for name, each in prints.items() if each.code}
+        libraries = {"qrecall", "numpy"}.union(*(each.libraries for each in prints.values()))
+        releases = {name: release for name in sorted(libraries) if (release := version_of(name))}
         self._manifest: dict[str, Any] = {
             "settings": json.loads(json.dumps(describe(settings, _MOST_LISTED))),
-            "values": {name: each.values for name, each in prints.items()},
-            "code": {name: each.code for name, each in prints.items() if each.code},
-            "circumstances": self._circumstances(list(prints.values())),
+            "values": [[each.values for each in prints.values()]],
+            "code": code,
+            "releases": releases | ({"python": sys.implementation.cache_tag} if code else {}),
         }
         if not self._path.exists():
             self._create()
-        self._vouched = read_json(self._path, FORMAT_VERSION, self._compare)
+        self._doubt = read_json(self._path, FORMAT_VERSION, self._compare)
 
-    def _circumstances(self, prints: list[Fingerprint]) -> dict[str, Any]:
-        libraries = {"qrecall", "numpy"}.union(*(each.libraries for each in prints))
-        found = {name: version_of(name) for name in sorted(libraries)}
-        if self.watches_files:
-            found["python"] = sys.implementation.cache_tag
-            # Compiled libraries open files unseen, so those that the job names count too.
-            for text in sorted(set[str]().union(*(each.texts for each in prints))):
-                found[f"file {text}"] = file_digest(text)
-                if text.isidentifier() and text in os.environ:
-                    found[f"${text}"] = hashlib.sha256(os.fsencode(os.environ[text])).hexdigest()
-        return {name: value for name, value in found.items() if value}
+    def _fingerprints(self) -> dict[str, Fingerprint]:
+        prints = {}
+        for name, value in self._settings.items():
+            try:
+                prints[name] = fingerprint(value)
+            except TypeError as error:
+                raise TypeError(
+                    f"a store must know all that a result depends on, and cannot describe {error} "
+                    f"in its {name}: create that inside the task, or run without a store"
+                ) from error
+        return prints
 
     def _create(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -76,100 +101,109 @@ class Store:
         except NameTakenError as error:
             error.kept.unlink()
 
-    def _compare(self, stored: dict[str, Any]) -> bool:
-        """Whether the manifest alone vouches for the units. Raises if it rules them out."""
-        wanted = self._manifest
-        old, new = stored["settings"], wanted["settings"]
+    def _compare(self, stored: dict[str, Any]) -> _Doubt:
+        """Raises if the manifest rules the units out."""
+        wanted, has_code = self._manifest, bool(self._manifest["code"])
         if stored["format_version"] == 1:
             # It has no digests, and described only numbers and their arrays in full.
-            differing = [name for name in self._numeric if old.get(name) != new[name]]
-        else:
-            differing = _differing(stored["values"], wanted["values"])
-            if stored["circumstances"].get("python") == wanted["circumstances"].get("python"):
-                differing += _differing(stored["code"], wanted["code"])
-        for name in differing:
-            before, now = (json.dumps(side.get(name), ensure_ascii=False) for side in (old, new))
-            same = sum(1 for _ in takewhile(bool, map(str.__eq__, before, now)))
-            start = max(0, same - 60)
-            self._refuse(
-                f"the code or the data behind its {name}, {now:.100}, have changed"
-                if before == now
-                else f"its {name} has {before[start:]:.160}; got {now[start:]:.160}"
+            numeric = [k for k, v in self._settings.items() if isinstance(v, Real | np.ndarray)]
+            self._require_same(stored["settings"], numeric)
+            return _Doubt.ALL if has_code else _Doubt.ENDS
+        same_values = wanted["values"][0] in stored["values"]
+        if not same_values:
+            self._require_same(stored["settings"], list(wanted["settings"] | stored["settings"]))
+        if stored["releases"].get("python") != wanted["releases"].get("python"):
+            return _Doubt.ALL
+        if stored["code"] != wanted["code"]:
+            self._refuse("your own code has changed")
+        if not same_values:
+            return _Doubt.ALL
+        if stored["releases"] != wanted["releases"]:
+            return _Doubt.ENDS
+        wanted["values"] = stored["values"]
+        return _Doubt.QUICKEST if has_code else _Doubt.NONE
+
+    def _require_same(self, old: dict[str, Any], names: list[str]) -> None:
+        for name in names:
+            before, now = (
+                json.dumps(side.get(name), ensure_ascii=False)
+                for side in (old, self._manifest["settings"])
             )
-        return stored.get("circumstances") == wanted["circumstances"]
+            if before != now:
+                shown = max(0, len(os.path.commonprefix([before, now])) - 60)  # noqa: RUF071
+                self._refuse(f"its {name} has {before[shown:]:.160}; got {now[shown:]:.160}")
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ValueError(
             f"{self._name} was made with other settings: {reason}. Name a new folder as the store"
         )
 
-    def path(self, unit: int) -> Path:
-        return self._folder / f"unit-{unit:06}.nc"
-
-    def finished(self) -> tuple[dict[int, Results], list[int]]:
-        """The stored units, and those of them that must first be confirmed by running again.
-
-        Those are the units that read a file that has changed and, if there is any doubt, the first
-        and the last of each point.
-        """
-        stored = (unit for unit in range(len(self._points)) if self.path(unit).exists())
-        units, doubted = {unit: load_results(self.path(unit)) for unit in stored}, set()
-        for unit, result in units.items():
-            files = json.loads(result.attrs.pop(_FILES, "{}"))
-            if any(file_digest(path) != digest for path, digest in files.items()):
-                doubted.add(unit)
-            if "step_error" in result.coords and result.attrs["qrecall_version"] in _NONE_LEFT_OUT:
-                result.coords["left_out"] = xr.zeros_like(result.step_error, int).variable
-        for _, group in (
-            groupby(units, self._points.__getitem__) if doubted or not self._vouched else ()
-        ):
-            first, *later = group
-            doubted |= {first, *later[-1:]}
-        return units, sorted(doubted)
-
-    def confirm(self, unit: int, stored: Results, fresh: Results) -> None:
-        old, new = (_values_alone(result) for result in (stored, fresh))
-        try:
-            xr.testing.assert_allclose(old, new, rtol=1e-6, atol=1e-9)
-        except AssertionError:
-            self._refuse(
-                f"{self.path(unit).name} comes out differently now, so the job has changed, or a "
-                "file or library that it uses"
+    def run(
+        self, scheduler: Scheduler, units: Sequence[Unit]
+    ) -> Generator[tuple[int, Results], None, None]:
+        """Each unit's index and result, stored ones first and the others as they finish."""
+        files = (Stored(self._folder, index) for index in range(len(units)))
+        stored = {index: unit for index, unit in enumerate(files) if unit.path.exists()}
+        calls = [partial(watched, unit, bool(self._manifest["code"])) for unit in units]
+        doubted = self._doubted(stored)
+        for place, fresh in scheduler.run([calls[index] for index in doubted]):
+            self._confirm(
+                stored[doubted[place]], fresh, partial(_once, scheduler, calls[doubted[place]])
             )
+        if self._doubt > _Doubt.QUICKEST:
+            self._write()
+        try:
+            yield from ((index, unit.result) for index, unit in stored.items())
+            waiting = [index for index in range(len(units)) if index not in stored]
+            keep = partial(_keep, self._folder, waiting)
+            for place, result in scheduler.run([calls[index] for index in waiting], keep):
+                yield waiting[place], result
+        finally:
+            self._note_values()
 
-    def adopt(self) -> None:
-        """After the doubted units are confirmed, so that they need not be again."""
-        if not self._vouched and os.access(self._folder, os.W_OK):
+    def _doubted(self, stored: dict[int, Stored]) -> list[int]:
+        if self._doubt == _Doubt.ALL:
+            return list(stored)
+        doubted = {index for index, unit in stored.items() if unit.read_a_changed_file}
+        if doubted or self._doubt == _Doubt.ENDS:
+            for _, group in groupby(stored, self._points.__getitem__):
+                first, *later = group
+                doubted |= {first, *later[-1:]}
+        if self._doubt == _Doubt.QUICKEST and stored:
+            doubted.add(min(stored, key=lambda index: stored[index].seconds))
+        return sorted(doubted)
+
+    def _confirm(self, unit: Stored, fresh: Results, again: Unit) -> None:
+        changed = differing(unit.result, fresh)
+        # What differs between any two runs, as a timing does, says nothing. The manifest must then
+        # vouch for it alone.
+        vouched = self._doubt < _Doubt.ALL and not unit.read_a_changed_file
+        if changed and not (vouched and changed <= differing(fresh, again())):
+            self._refuse(
+                f"{unit.path.name} comes out differently now, so the job has changed, or something "
+                "that it reads"
+            )
+        if unit.read_a_changed_file and os.access(self._folder, os.W_OK):
+            unit.keep(fresh)
+
+    def _note_values(self) -> None:
+        """A task may fill a list or fit a model of the user's. The same call still resumes then."""
+        if self._manifest["code"]:
+            with suppress(TypeError):
+                now = [each.values for each in self._fingerprints().values()]
+                if now not in (known := self._manifest["values"]):
+                    self._manifest["values"] = [known[0], *known[1:][-_STATES_KEPT:], now]
+                    self._write()
+
+    def _write(self) -> None:
+        if os.access(self._folder, os.W_OK):
             write_json(self._path, FORMAT_VERSION, self._manifest, overwrite=True, indent=1)
 
-    def keep(self, unit: int, result: Results) -> None:
-        save_results(result, self.path(unit), overwrite=True)
-        result.attrs.pop(_FILES, None)
+
+def _once(scheduler: Scheduler, unit: Unit) -> Results:
+    ((_, result),) = scheduler.run([unit])
+    return result
 
 
-def watched(unit: Callable[[], Results], watches_files: bool) -> Results:
-    """A unit's result, with the files that it read for `Store.keep`."""
-    if not watches_files:
-        return unit()
-    with files_read() as files:
-        result = unit()
-    return result.assign_attrs({_FILES: json.dumps(files)}) if files else result
-
-
-def _fingerprint(name: str, value: Any) -> Fingerprint:
-    try:
-        return fingerprint(value)
-    except TypeError as error:
-        raise TypeError(
-            f"a store must know all that a result depends on, and cannot describe {error} in its "
-            f"{name}: create that inside the task, or run without a store"
-        ) from error
-
-
-def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    return [name for name in {**new, **old} if old.get(name) != new.get(name)]
-
-
-def _values_alone(result: Results) -> xr.Dataset:
-    plain = result.reset_coords(drop=True)
-    return plain.to_dataset(name="value") if isinstance(plain, xr.DataArray) else plain
+def _keep(folder: Path, indices: list[int], place: int, result: Results) -> Results:
+    return Stored(folder, indices[place]).keep(result)

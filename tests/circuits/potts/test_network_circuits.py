@@ -6,7 +6,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
 import qrecall as qr
-from qrecall.circuits.lowering.encoding import Encoding
+from qrecall.circuits.lowering.code import Code
 
 
 def network(levels, sites):
@@ -57,7 +57,7 @@ def test_gates_and_resets_make_the_same_step(levels):
         circuit.save_density_matrix()
         saved = AerSimulator(method="density_matrix").run(circuit).result().data()["density_matrix"]
         sites = partial_trace(saved, [circuit.num_qubits - 2, circuit.num_qubits - 1]).data
-        assert_allclose(sites, Encoding(3, levels).encode(expected), atol=1e-9)
+        assert_allclose(sites, Code(3, levels).encode(expected), atol=1e-9)
     assert_allclose(qr.evolve(net, cue, 1, qr.Aer(trotter, fuse=False)).state, expected, atol=1e-12)
 
 

@@ -81,8 +81,8 @@ def test_uncut_bosons_have_no_circuit():
 
 
 def test_a_failed_run_raises():
-    recording = Recording(1, np.eye(2), fuse=False)
+    recording = Recording(1, np.eye(2), fuse=False, threads=1)
     recording.save(1)
     recording.extend(recording.circuit.data[-1:])
     with pytest.raises(RuntimeError, match="Aer could not run"):
-        recording.run(1)
+        recording.run()

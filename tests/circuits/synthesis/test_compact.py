@@ -11,7 +11,6 @@ from qiskit.quantum_info import DensityMatrix, Operator
 import qrecall as qr
 from qrecall.circuits.synthesis.compact import shannon
 from qrecall.reservoirs.formulas import product_formula
-from qrecall.reservoirs.model.hamiltonian import terms_of
 
 
 def checked_step(reservoir, tolerance=1e-8):
@@ -24,7 +23,7 @@ def checked_step(reservoir, tolerance=1e-8):
     change = Operator(frame).data
     whole = np.linalg.matrix_power(Operator(once).data, step.repetitions * reservoir.virtual_nodes)
     exact = oracles.expm(-1j * reservoir.dt * oracles.hamiltonian(reservoir))
-    error = np.linalg.norm(step.encoding.decode(change @ whole @ change.conj().T) - exact, 2)
+    error = np.linalg.norm(step.code.decode(change @ whole @ change.conj().T) - exact, 2)
     assert error <= tolerance
     assert step.details["error"] == pytest.approx(error, abs=1e-9)
     return step
@@ -101,9 +100,12 @@ def test_wide_bosons_swap_as_they_hop(inputs):
 @pytest.mark.parametrize("order", [4, 6])
 def test_blanes_and_moans_coefficients_have_their_order(order):
     reservoir = qr.Reservoir.random("qubit", 3, seed=0, dt=2.0)
-    layers = [(term,) for term in terms_of(reservoir)]
+    layers = [(term,) for term in reservoir.dynamics.terms]
     scheme = product_formula.Scheme(layers, product_formula.BLANES_MOAN)
-    coarse, fine = (product_formula.choose(reservoir, scheme, order, n, 0).error for n in (4, 8))
+    coarse, fine = (
+        product_formula.choose(reservoir.cycle, reservoir.cycle.motion, scheme, order, n, 0).error
+        for n in (4, 8)
+    )
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.1)
 
 

@@ -18,7 +18,7 @@ each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
 def gates_on_code_space(step):
-    return step.encoding.decode(Operator(step.circuit()).data)
+    return step.code.decode(Operator(step.circuit()).data)
 
 
 def exact_step(reservoir):
@@ -96,7 +96,7 @@ def test_stock_aer_runs_the_circuit(model, inputs):
     circuit.save_density_matrix()
     rho = AerSimulator(method="density_matrix").run(circuit).result().data()["density_matrix"].data
     expected = qr.simulate(reservoir, inputs[:4], initial=start).state.density_matrix()
-    assert_allclose(rho, qr.Trotter().step(reservoir).encoding.encode(expected), atol=1e-4)
+    assert_allclose(rho, qr.Trotter().step(reservoir).code.encode(expected), atol=1e-4)
 
 
 def test_forty_fermions_need_no_many_body_matrix():

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import qrecall as qr
-from qrecall.tasks.ensemble import input_generator
+from qrecall.tasks.ensembles.family import input_generator
 
 SHORT = {"washout": 50, "train": 200, "test": 50}
 

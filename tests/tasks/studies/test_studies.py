@@ -8,7 +8,7 @@ from scipy.special import eval_legendre
 
 import qrecall as qr
 from qrecall.tasks.capacities import legendre
-from qrecall.tasks.ensemble import input_generator
+from qrecall.tasks.ensembles.family import input_generator
 
 BOSONS = qr.Reservoir.random("boson", 2, seed=1, levels=4)
 METHODS = pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def memory(
     Without --statistics it compares all three, and first checks small circuits on Aer against the
     exact values.
     """
-    from qrecall.tasks.capacities.memory import MemoryTask
+    from qrecall.tasks.capacities.memory import DelayTask
+    from qrecall.tasks.running.realizations import Realizations
     from qrecall.tasks.storage.results import side_by_side
 
     outputs = Outputs("memory", plot, out, overwrite, [couplings])
@@ -84,24 +85,27 @@ def memory(
     if with_bosons and levels is None and (shots or method is not MethodName.exact):
         raise ValueError("bosons need a cutoff here: pass --levels, or another --statistics")
     degrees = options.integers("--degree", degree)
-    tasks = {
-        label: MemoryTask(
+    sources = {
+        label: Realizations(
             (qr.Reservoir if couplings else qr.Ensemble)(**kind, **shared),
-            options.integers("--delays", delays),
-            degrees if len(degrees) > 1 else degrees[0],
             how,
-            washout,
-            train,
-            test,
             seed,
             workers=workers,
         )
         for label, kind in _kinds(statistics, excitation, levels).items()
     }
+    wanted, powers = (
+        options.integers("--delays", delays),
+        degrees if len(degrees) > 1 else degrees[0],
+    )
+    tasks = {
+        label: DelayTask(source, wanted, washout, train, test).powers(powers)
+        for label, source in sources.items()
+    }
     if not statistics and method is MethodName.exact:
         _check_circuits(seed)
-    with progress_bar("Realizations", sum(len(t.realizations) for t in tasks.values())) as advance:
-        results = {label: task.run(advance) for label, task in tasks.items()}
+    with progress_bar("Realizations", sum(map(len, sources.values()))) as advance:
+        results = {label: task(advance) for label, task in tasks.items()}
     capacity = side_by_side(results, "reservoir")
     outputs.save(capacity)
     _print_quartiles(capacity)
@@ -135,7 +139,7 @@ def _kinds(
 def _check_circuits(seed: int) -> None:
     import numpy as np
 
-    from qrecall.circuits.lowering.encoding import Encoding
+    from qrecall.circuits.lowering.code import Code
 
     inputs, rows = np.random.default_rng(seed).random(_CHECKED_STEPS), []
     for label, reservoir in {
@@ -146,7 +150,7 @@ def _check_circuits(seed: int) -> None:
         run = qr.simulate(reservoir, inputs, qr.Aer())
         distance = abs(run.features - qr.simulate(reservoir, inputs).features).max()
         formula = run.details["order"], run.details["steps"]
-        qubits = Encoding.of(reservoir).qubits
+        qubits = Code.of(reservoir.cycle).qubits
         rows.append((label, qubits, *formula, f"{run.error:.1e}", f"{distance:.1e}"))
     print_table(
         f"Trotter circuits on Aer, {_CHECKED_STEPS} inputs",

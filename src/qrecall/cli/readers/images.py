@@ -26,16 +26,16 @@ def read_image(path: Path) -> Floats:
         raise TooLargeError(f"{path} has too many pixels to store: scale it down") from error
     with opened as image:
         require_recallable(image.width * image.height, 2, f"scale {path} down")
-        return _deep(image, path) if image.mode[0] in "IF" else _shallow(image)
+        return _deep(image, path) if image.mode[0] in "IF" else _shallow(image, path)
 
 
-def _shallow(image: Any) -> Floats:
+def _shallow(image: Any, path: Path) -> Floats:
     if image.format == "PNG" and image.tile[0][3] == "RGB;16B" and "transparency" in image.info:
         # Pillow cuts 16-bit colours to their high bytes, but not the transparent one.
         image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
     pixels = ImageOps.exif_transpose(image).convert("RGBA").convert("LA")
-    grey, alpha = np.moveaxis(np.asarray(pixels) / 255, -1, 0)
-    return np.where(alpha < 0.5, np.nan, grey)
+    grey, alpha = np.moveaxis(np.asarray(pixels), -1, 0)
+    return np.where(alpha < 128, np.nan, grey / _white(grey, path))
 
 
 def _deep(image: Any, path: Path) -> Floats:
@@ -44,21 +44,20 @@ def _deep(image: Any, path: Path) -> Floats:
     if values.dtype == np.int32 and tags.get(TiffImagePlugin.SAMPLEFORMAT, (1,)) == (1,):
         # Pillow holds unsigned samples as signed ones.
         values = values.view(np.uint32)
-    sixteen = image.format == "PNG" or image.mode.startswith("I;16")
-    greys = values / (2**16 - 1 if sixteen else _white(values, path))
+    greys = values / _white(values, path)
     if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0:
         greys = 1 - greys
     return np.where(values == image.info.get("transparency"), np.nan, greys).astype(float)
 
 
 def _white(values: Any, path: Path) -> float:
-    """Such files do not say what white is. It is the usual value that the brightest comes near."""
+    """The usual value that the brightest comes near. A mask or a camera may use few of the bits."""
     known = values[~np.isnan(values)]
     low, high = known.min(initial=0), known.max(initial=0)
     for white in _WHITES if low >= 0 else ():
         if high <= white and (white == 1 or high >= _LEAST_SHARE * white):
             return white
     raise ValueError(
-        f"{path} has greys from {low:g} to {high:g}, so it is unclear which is white: save it with "
-        "greys from 0 to 1, or with 8 or 16 bits"
+        f"{path} has greys from {low:g} to {high:g}, so it is unclear which is white: stretch "
+        "them to the whole range of 8 or 16 bits"
     )

@@ -7,29 +7,28 @@ from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterExpression
 
-from qrecall.reservoirs._support.arrays import Complexes, Floats, Integers
+from qrecall.reservoirs._support.arrays import Complexes, Integers
+from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.model.operators import Operator
-from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Code:
     """Site i holds its level in binary on the i-th group of qubits, lowest bit first."""
 
     sites: int
     levels: int
 
     @classmethod
-    def of(cls, reservoir: Reservoir) -> Encoding:
-        if reservoir.site_levels is None:
+    def of(cls, cycle: Cycle) -> Code:
+        if cycle.levels is None:
             raise ValueError(
                 "bosons with levels=None have no cutoff, so no qubits can hold them: pass levels "
-                f"(for example levels={reservoir.excitation + 4}), or use Exact without shots"
+                f"(for example levels={cycle.replace.excitation + 4}), or use Exact without shots"
             )
-        return cls(reservoir.sites, reservoir.site_levels)
+        return cls(cycle.sites, cycle.levels)
 
     @property
     def width(self) -> int:
@@ -83,19 +82,3 @@ class Encoding:
         for site, level in enumerate(occupations):
             for qubit in self.ones(site, level):
                 circuit.x(qubit)
-
-    def inject(
-        self, circuit: QuantumCircuit, site: int, angle: ParameterExpression, excitation: int
-    ) -> None:
-        """Replace a site with cos(angle/2)|0⟩ + sin(angle/2)|excitation⟩."""
-        for qubit in self.qubits_of(site):
-            circuit.reset(qubit)
-        first, *others = self.ones(site, excitation)
-        circuit.ry(angle, first)
-        for qubit in others:
-            circuit.cx(first, qubit)
-
-
-def input_angles(inputs: Floats) -> Floats:
-    """The rotations that take |0⟩ to √u|0⟩ + √(1−u)|1⟩."""
-    return 2 * np.arctan2(np.sqrt(1 - inputs), np.sqrt(inputs))

@@ -1,0 +1,128 @@
+"""Each stage's definition in plain NumPy: the fast engine's readable twin, and its fallback."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, dagger
+from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
+from qrecall.reservoirs.engines import forgetting
+from qrecall.reservoirs.engines.choice import Cost
+from qrecall.reservoirs.inputs.replace import Replace
+from qrecall.reservoirs.method import Progress
+from qrecall.reservoirs.model.channels import Channel
+from qrecall.reservoirs.model.cycle import Cycle, Read
+from qrecall.reservoirs.model.dynamics.gates import Gates
+from qrecall.reservoirs.model.dynamics.hamiltonian import Evolve
+from qrecall.reservoirs.spaces.state import Start, State, state_at
+
+MOST_STATES = 2**12
+_PYTHON_WORK = 10**6
+"""What a stage's calls cost, in multiply-adds."""
+
+
+class DenseRun:
+    """One reservoir's whole matrix ρ. `step` takes it through the stages."""
+
+    def __init__(self, cycle: Cycle, start: Start) -> None:
+        self.cycle, self.space, self.unitary = cycle, cycle.space, cycle.unitary()
+        vacuum = np.diag(np.eye(cycle.replace.levels, dtype=complex)[0])
+        self.rho = self.space.joined([vacuum] * self.space.fed, state_at(self.space, start).reduced)
+
+    def step(self, inputs: Floats) -> Floats:
+        """The features, for one input a fed site."""
+        readings = (self._STAGES[type(stage)](self, stage, inputs) for stage in self.cycle.stages)
+        return np.concatenate([values for values in readings if values is not None])
+
+    def replace(self, stage: Replace, inputs: Floats) -> None:
+        """ρ → (the inputs' states) ⊗ Tr_fed ρ."""
+        self.rho = self.space.joined(
+            list(map(stage.site_state, inputs)), self.space.forget(self.rho)
+        )
+
+    def move(self, stage: Evolve | Gates, inputs: Floats) -> None:
+        """ρ → U ρ U†."""
+        self.rho = self.unitary @ self.rho @ dagger(self.unitary)
+
+    def read(self, stage: Read, inputs: Floats) -> Array:
+        """Tr(O ρ) for each observable."""
+        owner, row, column, value = stage.observables.entries(self.space)
+        return np.bincount(
+            owner, (value * self.rho[column, row]).real, len(stage.observables.names)
+        )
+
+    def decohere(self, stage: Channel, inputs: Floats) -> None:
+        self.rho = stage.apply(self.space, self.rho) if stage else self.rho
+
+    _STAGES: Mapping[type, Callable[..., Floats | None]] = {
+        Replace: replace,
+        Evolve: move,
+        Gates: move,
+        Read: read,
+        Channel: decohere,
+    }
+
+
+class Dense:
+    """The engine that takes any cycle of up to 4,096 states, at the speed of a plain script.
+
+    To change how it steps, subclass it and set `run` to a subclass of `Dense.run`.
+
+    >>> from qrecall import Exact, Reservoir, simulate
+    >>> qubits = Reservoir.random("qubit", seed=1)
+    >>> plain = simulate(qubits, [0.2, 0.9], Exact(engines=[Dense()]))
+    >>> np.allclose(plain.features, simulate(qubits, [0.2, 0.9]).features)
+    True
+    """
+
+    run = DenseRun
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def cost(self, cycle: Cycle) -> Cost:
+        size = cycle.space.size
+        if size > MOST_STATES:
+            raise TooLargeError(
+                f"the dense engine takes at most {MOST_STATES:,} states; got {cycle.space}: use "
+                "fewer sites or levels"
+            )
+        require_memory(memory := 160 * size**2, f"Exact on {cycle.space}", "use fewer sites")
+        return Cost(8 * cycle.nodes * size**3 + _PYTHON_WORK * len(cycle.stages), memory)
+
+    def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> "DenseStepper":
+        return DenseStepper(self, cycles, start)
+
+
+class DenseStepper:
+    def __init__(self, engine: Dense, cycles: Sequence[Cycle], start: Start) -> None:
+        self._engine, self._cycles = engine, cycles
+        self._runs = [engine.run(cycle, start) for cycle in cycles]
+
+    def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
+        for index, step in np.ndindex(inputs.shape[:2]):
+            found = self._runs[index].step(inputs[index, step])
+            if features is not None:
+                features[index, step] = found
+            progress(1)
+
+    def checkpoint(self) -> Callable[[], None]:
+        saved: list[Complexes] = [run.rho for run in self._runs]
+
+        def restore() -> None:
+            for run, rho in zip(self._runs, saved, strict=True):
+                run.rho = rho
+
+        return restore
+
+    def forgetting(self, inputs: Floats, enough: float) -> Floats:
+        started = partial(DenseStepper, self._engine, self._cycles)
+        return forgetting.by_two_runs(started, self._cycles[0].sites, inputs, enough)
+
+    def state(self, index: int) -> State:
+        return State.from_matrix(self._runs[index].space, self._runs[index].rho)
+
+    def details(self, index: int) -> Mapping[str, Any]:
+        return {**self._cycles[index].motion.details, "engine": type(self._engine).__name__}

@@ -1,0 +1,115 @@
+"""A reservoir that is set up once and then fed as its inputs come, as in a closed loop."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import worker_count
+from qrecall.reservoirs.exact import Exact
+from qrecall.reservoirs.method import Method, Progress, no_progress
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.state import Initial, State, checked_start, state_at
+
+
+def checked_reservoir(reservoir: Any) -> Reservoir:
+    return checks.instance("reservoir", reservoir, Reservoir, "a Reservoir")
+
+
+def checked_method(method: object) -> Method:
+    wanted = "a reservoir method, such as Exact() or Aer(Trotter())"
+    return Exact() if method is None else checks.instance("method", method, Method, wanted)
+
+
+class Live:
+    """A reservoir in motion, from `start`. Bad inputs leave it where it was."""
+
+    def __init__(
+        self,
+        reservoir: Reservoir,
+        method: Method | None,
+        initial: Initial,
+        workers: int | None,
+        rows: int = 1,
+    ) -> None:
+        """`rows` of features must fit in memory too."""
+        self._cycle = cycle = checked_reservoir(reservoir).cycle
+        method, threads = checked_method(method), worker_count(workers)
+        self._memory, self._count = method.footprint(cycle).memory, cycle.feature_count
+        self._require_room(rows)
+        self._start, self._is_at_start = checked_start(cycle.space, initial), True
+        self._stepper = method.start([cycle], self._start, threads)
+        self._inputs = np.empty((1, 1, cycle.replace.sites))
+
+    def _require_room(self, rows: int) -> None:
+        require_memory(
+            self._memory + 8 * rows * self._count,
+            f"a run of {rows:,} steps with {self._count:,} features",
+            "feed the inputs in parts, with start(...).feed",
+        )
+
+    def step(self, u: ArrayLike) -> Floats:
+        """Feed one input in [0, 1], or one for each input site, and return its row of features."""
+        # The full check would take longer than a small reservoir's step.
+        is_sound = isinstance(u, float) and 0 <= u <= 1
+        self._inputs[0] = u if is_sound else self._cycle.replace.checked(np.asarray(u)[None])
+        features = np.empty((1, 1, self._count))
+        self._stepper.advance(self._inputs, features, no_progress)
+        self._is_at_start = False
+        return features[0, 0]
+
+    def feed(self, inputs: ArrayLike, *, progress: Progress = no_progress) -> Floats:
+        """Feed a series, as `simulate` does, and return its features with one row an input."""
+        values = self._cycle.replace.checked(inputs)
+        self._require_room(len(values))
+        return self._fed(values, progress)
+
+    def _fed(self, values: Floats, progress: Progress) -> Floats:
+        features, self._is_at_start = np.empty((len(values), self._count)), False
+        self._stepper.advance(values[None], features[None], progress)
+        return features
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The features' labels."""
+        return self._cycle.feature_names
+
+    @property
+    def state(self) -> State:
+        """Where it is now. Later steps leave this as it is."""
+        if self._is_at_start:
+            return state_at(self._cycle.space, self._start)
+        return self._stepper.state(0)
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """What the method chose, as in a `Run`."""
+        return self._stepper.details(0)
+
+
+def start(
+    reservoir: Reservoir,
+    method: Method | None = None,
+    *,
+    initial: Initial = None,
+    workers: int | None = None,
+) -> Live:
+    """Set a reservoir up, for inputs that depend on its own features.
+
+    Args:
+        method, initial, workers: As for `simulate`.
+
+    Returns:
+        A `Live`, whose steps give the features that `simulate` would for the same inputs.
+
+    >>> live, u = start(Reservoir.random("qubit", seed=1)), 0.3
+    >>> for _ in range(100):
+    ...     u = live.step(u)[0]
+    >>> bool(0 <= u <= 1)
+    True
+    """
+    return Live(reservoir, method, initial, workers)

@@ -1,0 +1,1 @@
+"""What moves a reservoir between two readings: a Hamiltonian, or gates."""

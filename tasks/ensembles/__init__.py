@@ -1,0 +1,1 @@
+"""Numbered families of reservoirs."""

@@ -1,0 +1,122 @@
+"""Seeded families of random reservoirs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs.model.couplings import Topology, draw_couplings
+from qrecall.reservoirs.model.reservoir import Reservoir, Statistics
+from qrecall.tasks.ensembles import subclasses
+from qrecall.tasks.ensembles.drawn import Drawn
+from qrecall.tasks.ensembles.family import MOST_REALIZATIONS, Family, snapshot
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Ensemble(Family):
+    """Reservoirs that differ in their random couplings. For other draws, see `Ensemble.of`.
+
+    Realization k depends on `seed` and k alone, not on the size or on how work is shared out.
+
+    Args:
+        statistics, topology, phases, field: As for `Reservoir.random`.
+        size: How many realizations, up to ten million.
+        options: Passed to `Reservoir`, such as dt, levels, observables and virtual_nodes.
+
+    >>> small, large = Ensemble("qubit", size=10), Ensemble("qubit", size=1000)
+    >>> bool((small[3].couplings == large[3].couplings).all())
+    True
+    """
+
+    statistics: Statistics | Literal["ising"]
+    sites: int
+    size: int
+    seed: int
+    topology: Topology
+    phases: bool
+    field: float | None
+    options: Mapping[str, Any]
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        # A subclass may derive anything from its arguments, so a change calls it again with them.
+        ensemble = super().__new__(cls)
+        vars(ensemble).update(_call=(positional, {k: snapshot(v) for k, v in named.items()}))
+        return ensemble
+
+    def __init__(
+        self,
+        statistics: Statistics | Literal["ising"],
+        sites: int = 4,
+        size: int = 100,
+        seed: int = 0,
+        *,
+        topology: Topology = "all-to-all",
+        phases: bool = False,
+        field: float | None = None,
+        **options: Any,
+    ) -> None:
+        size, seed = checks.bounded("size", size, MOST_REALIZATIONS), checks.integer("seed", seed)
+        if "couplings" in options:
+            raise ValueError("an Ensemble draws its couplings: for your own, use Ensemble.of")
+        drawing: dict[str, Any] = {"topology": topology, "phases": phases, "field": field}
+        vars(self).update(statistics=statistics, sites=sites, size=size, seed=seed, **drawing)
+        first = Reservoir.random(statistics, sites, seed=self._seed(0), **drawing, **options)
+        vars(self).update(options=snapshot(options), _drawn=first, _indices=None)
+
+    @staticmethod
+    def of(
+        draw: Callable[..., Reservoir], size: int = 100, seed: int = 0, **parameters: Any
+    ) -> Drawn:
+        """An ensemble whose realizations come from your own function.
+
+        Args:
+            draw: Called as `draw(rng, **parameters)` with a NumPy generator for each realization.
+                None may have more sites or features than the first.
+            parameters: Yours to name. A sweep, `replace` or `set_params` can change each, and any
+                argument of the reservoirs that are drawn.
+
+        Returns:
+            An ensemble, for every task, sweep and estimator.
+
+        >>> def disordered(rng, disorder):
+        ...     energies = np.diag(rng.uniform(-disorder, disorder, 4))
+        ...     return Reservoir("qubit", uniform_couplings(4) + energies)
+        >>> import numpy as np
+        >>> from qrecall import uniform_couplings
+        >>> Ensemble.of(disordered, disorder=2.0).replace(disorder=0)[7].couplings.trace().item()
+        0.0
+        """
+        return Drawn(draw, size, seed, parameters)
+
+    def _member(self, number: int) -> Reservoir:
+        shape = self.statistics, self.sites, self.topology, self.phases, self.field
+        return vars(self)["_drawn"]._sibling(draw_couplings(*shape, self._seed(number)))
+
+    @property
+    def _drawing(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(Ensemble) if f.name != "options"}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return subclasses.arguments(self) | self._drawing
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        recorded: dict[str, Any] = {"topology": self.topology, "phases": self.phases}
+        if self.statistics == "ising":
+            recorded["field"] = 1.0 if self.field is None else self.field
+        if type(self) is not Ensemble:
+            own = subclasses.arguments(self) | subclasses.attributes(self)
+            recorded |= {"ensemble": type(self), "ensemble_arguments": own}
+        return recorded
+
+    def _changed(self, changes: dict[str, Any]) -> Self:
+        own = {k: v for k, v in changes.items() if k in subclasses.arguments(self)}
+        # All that a subclass's constructor does not name, from this change and from earlier ones.
+        others = vars(self).get("_others", {}) | {k: v for k, v in changes.items() if k not in own}
+        changed = subclasses.rebuilt(self, own, others)
+        Ensemble.__init__(changed, **{**changed.options, **changed._drawing, **others})
+        vars(changed).update(_others=snapshot(others))
+        return changed

@@ -1,0 +1,133 @@
+"""Features that were measured, or simulated elsewhere, for the tasks that need nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+import qrecall
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats, frozen
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import worker_count
+from qrecall.reservoirs.method import Progress
+from qrecall.tasks.storage.description import as_attributes
+
+_TRAINING_SHARE = 0.8
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Record:
+    """One series of inputs, and the features that followed each, from a lab or anywhere else.
+
+    `memory_capacity`, `parity_capacity`, `information_capacity` and `score` take it as their model.
+
+    Args:
+        inputs: One number a step.
+        features: One row a step, read after that step's input.
+        errors: Their standard errors, to keep with them. A test score already counts that noise.
+
+    >>> from qrecall import memory_capacity
+    >>> u = np.random.default_rng(0).random(1000)
+    >>> delay_line = Record(u, np.c_[u, np.roll(u, 1), np.roll(u, 2)])
+    >>> memory_capacity(delay_line, delays=[1, 2, 3]).values.round(1).tolist()
+    [1.0, 1.0, 0.0]
+    """
+
+    inputs: Floats = field(repr=False)
+    features: Floats = field(repr=False)
+    errors: Floats | None = field(repr=False)
+
+    def __init__(
+        self, inputs: ArrayLike, features: ArrayLike, errors: ArrayLike | None = None
+    ) -> None:
+        series, table = checks.real_array("inputs", inputs), checks.real_array("features", features)
+        series = series[:, 0] if series.shape[1:] == (1,) else series
+        checks.vector("inputs", series)
+        if table.ndim not in (1, 2) or len(table) != len(series) or not table.size:
+            raise ValueError(
+                f"features must have a row for each of the {len(series)} inputs; got shape "
+                f"{table.shape}"
+            )
+        spreads = None if errors is None else checks.real_array("errors", errors)
+        if spreads is not None:
+            if spreads.shape != table.shape:
+                raise ValueError(
+                    f"errors must have the features' shape, {table.shape}; got {spreads.shape}"
+                )
+            checks.every("errors", spreads, spreads >= 0, "be at least 0")
+            spreads = frozen(spreads.reshape(len(series), -1))
+        vars(self).update(
+            inputs=frozen(series), features=frozen(table.reshape(len(series), -1)), errors=spreads
+        )
+
+
+class Recorded:
+    """A record as a `Source`, and as its one batch."""
+
+    def __init__(self, record: Record, workers: int | None, **unused: Any) -> None:
+        for name in (name for name, value in unused.items() if value is not None):
+            raise ValueError(f"a Record's features are given, so it takes no {name}")
+        self.record, self.feature_count = record, record.features.shape[1]
+        self.threads, self.notes = worker_count(workers), dict[str, Array]()
+        self.generators = [np.random.default_rng(0)]
+
+    def __len__(self) -> int:
+        return 1
+
+    def washout(self, given: int | None) -> int:
+        return 0 if given is None else checks.integer("washout", given)
+
+    def lengths(
+        self, washout: int, given: dict[str, int | None], usual: dict[str, int]
+    ) -> dict[str, int]:
+        """By default all that the washout leaves: for training and testing, four parts to one."""
+        known = {name: checks.integer(name, n) for name, n in given.items() if n is not None}
+        left = len(self.record.inputs) - washout - sum(known.values())
+        missing = [name for name in given if name not in known]
+        if left < len(missing):
+            asked = ", ".join(f"{k}={n}" for k, n in {"washout": washout, **known}.items())
+            raise ValueError(
+                f"washout + {' + '.join(given)} must be at most the record's "
+                f"{len(self.record.inputs):,} steps; got {asked}"
+            )
+        first = round(_TRAINING_SHARE * left) if len(missing) > 1 else left
+        found = known | dict(zip(missing, (first, left - first), strict=False))
+        return {name: found[name] for name in given}
+
+    def reserve(self, task_bytes: int, what_grows: str = "steps") -> None:
+        require_memory(task_bytes, "this task", f"use fewer {what_grows}")
+
+    def inputs(self, steps: int, kind: str = "uniform") -> Floats:
+        return self.record.inputs[None, :steps]
+
+    def signal(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
+        if not np.allclose(inputs[0], self.record.inputs[: inputs.shape[1]], rtol=0, atol=1e-6):
+            raise ValueError("the task's inputs must be the record's, from its first step")
+        # In units of their own size, so that what counts as rounding holds for volts or for counts.
+        features = self.record.features[None, washout : inputs.shape[1]]
+        return features / self.unit
+
+    @property
+    def unit(self) -> Floats:
+        largest = abs(self.record.features).max(axis=0)
+        return np.where(largest > 0, largest, 1)
+
+    def run(
+        self,
+        task: Callable[[Any], Floats],
+        name: str,
+        coords: dict[str, Any],
+        progress: Progress,
+        /,
+        **settings: Any,
+    ) -> xr.DataArray:
+        attrs = as_attributes(
+            recorded_features=self.feature_count, **settings, qrecall_version=qrecall.__version__
+        )
+        result = xr.DataArray(task(self)[0], coords, list(coords), name, attrs)
+        progress(1)
+        return result.assign_coords({key: own[0] for key, own in self.notes.items()})

@@ -1,0 +1,78 @@
+"""Realizations that run together, as a task sees them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from qrecall.reservoirs import readout
+from qrecall.reservoirs._support.arrays import Array, Floats
+from qrecall.reservoirs.exact import Exact
+from qrecall.reservoirs.method import Method, Stepper, no_progress
+from qrecall.reservoirs.model.cycle import Cycle
+from qrecall.reservoirs.resolution import resolved, rounding_of
+from qrecall.reservoirs.spaces.state import Start
+
+FORGOTTEN = 1e-9
+INPUTS: Mapping[str, Callable[[Floats], Floats]] = {"uniform": np.asarray, "binary": np.round}
+"""Each kind of random input, from uniform ones."""
+_EXACT_STEP = 1e-14
+"""A step error that is only rounding."""
+
+
+@dataclass
+class Batch:
+    cycles: list[Cycle]
+    generators: list[np.random.Generator]
+    method: Method
+    start: Start
+    threads: int
+    notes: dict[str, Array] = field(default_factory=dict)
+    """One value a realization, to stand beside the result as a coordinate."""
+    unit: ClassVar[float] = 1.0
+    """What `signal` has divided the features by."""
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        stepper = self.method.start(self.cycles, self.start, self.threads)
+        errors = [stepper.details(k)["error"] for k in range(len(self.cycles))]
+        self.notes |= {"step_error": np.array(errors), "left_out": np.zeros(len(errors), int)}
+        return stepper
+
+    def inputs(self, steps: int, kind: str = "uniform") -> Floats:
+        """Each realization's own random series."""
+        return INPUTS[kind](np.stack([generator.random(steps) for generator in self.generators]))
+
+    def by_site(self, inputs: Floats) -> Floats:
+        """One series for each realization, or one for all, given to every input site."""
+        shape = len(self.cycles), inputs.shape[1], self.cycles[0].replace.sites
+        return np.broadcast_to(inputs[:, :, None], shape)
+
+    def features(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
+        """Feed inputs [realization, step], and read the features after the washout."""
+        features = self._read(self.stepper, inputs, washout)
+        if check_start:
+            distances = self.stepper.forgetting(self.by_site(inputs[:, :washout]), FORGOTTEN)
+            self.notes |= {"start_distance": distances, "forgotten": distances < FORGOTTEN}
+        return features
+
+    def signal(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
+        """`features` for a readout, without the directions that are the method's own error."""
+        found = true = self.features(inputs, washout, check_start)
+        errors, left_out = self.notes["step_error"], self.notes["left_out"]
+        if errors.max() > _EXACT_STEP:
+            true = self._read(Exact().start(self.cycles, self.start, self.threads), inputs, washout)
+        ideal = not {"shots", "readout_errors"} & self.stepper.details(0).keys()
+        for k, rounding in enumerate(map(rounding_of, self.cycles)):
+            if errors[k] > _EXACT_STEP or (ideal and rounding > readout.ROUNDING):
+                found[k], left_out[k] = resolved(found[k], true[k], errors[k], rounding, ideal)
+        return found
+
+    def _read(self, stepper: Stepper, inputs: Floats, washout: int) -> Floats:
+        fed = self.by_site(inputs)
+        features = np.empty((len(fed), fed.shape[1] - washout, self.cycles[0].feature_count))
+        stepper.advance(fed[:, :washout], None, no_progress)
+        stepper.advance(fed[:, washout:], features, no_progress)
+        return features

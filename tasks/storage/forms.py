@@ -1,0 +1,134 @@
+"""The stored forms of reservoirs, ensembles, methods and states, and the way from version 1's."""
+
+from functools import partial
+from typing import Any
+
+import qrecall
+from qrecall.reservoirs.engines.dense import Dense
+from qrecall.reservoirs.exact import Exact
+from qrecall.reservoirs.inputs.inject import Inject
+from qrecall.reservoirs.model.channels import Measurement
+from qrecall.reservoirs.model.dynamics.gates import Gates
+from qrecall.reservoirs.model.dynamics.paulis import PauliString, PauliSum
+from qrecall.reservoirs.model.operators import Factor, Operator
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.moments import MomentSpace
+from qrecall.reservoirs.spaces.state import State
+from qrecall.tasks.ensembles.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.storage.schema import Form, Migration, Parts, renamed
+
+_SPACE = "statistics sites levels fed"
+_NOISE = "synthesis backend noise_model qubits"
+
+
+def _ensemble(first: int, options: Parts, **own: Any) -> Ensemble:
+    ensemble = Ensemble(**own, **options)
+    return ensemble._part(range(first, first + ensemble.size)) if first else ensemble
+
+
+def _no_whole_state() -> Any:
+    raise ValueError("a loaded model keeps only the reduced state")
+
+
+def _gates(**parts: Any) -> Gates:
+    from qrecall.circuits.custom import gates_from
+
+    return gates_from(**parts)
+
+
+def _gate_parts(gates: Gates) -> Parts:
+    from qrecall.circuits.custom import listed_gates
+
+    return {"sites": gates.sites, "gates": listed_gates(gates.circuit)}
+
+
+def _public(name: str, /, **parts: Any) -> Any:
+    return getattr(qrecall, name)(**parts)
+
+
+# By their public names, so that Qiskit loads only for a file that needs it.
+_WITH_CIRCUITS = {
+    kind: Form(name, (), fields, partial(_public, kind))
+    for kind, name, fields in [
+        ("Aer", "aer", _NOISE + " fuse"),
+        ("Compiled", "compiled", _NOISE),
+        ("Shots", "shots", "shots method seed"),
+        ("Trotter", "trotter", "order steps tolerance"),
+        ("Compact", "compact", "tolerance"),
+    ]
+}
+_LIST = Form("list", (), "items", lambda items: items, lambda family: {"items": list(family)})
+FORMS = (
+    Form(
+        "reservoir",
+        Reservoir,
+        "statistics couplings dt excitation levels observables virtual_nodes input_sites "
+        "interaction kerr loss dephasing measurement hamiltonian input",
+    ),
+    Form(
+        "ensemble",
+        Ensemble,
+        "statistics sites size seed topology phases field options first",
+        _ensemble,
+        lambda each: {**each.parameters, "options": each.options, "first": each.indices.start},
+    ),
+    Form("inject", Inject, ""),
+    Form("measurement", Measurement, "sites strength"),
+    Form("operator", Operator, "terms"),
+    Form("factor", Factor, "site kind level"),
+    Form("pauli sum", PauliSum, "sites strings"),
+    Form("pauli string", PauliString, "letters sites weight"),
+    Form("gates", Gates, "sites gates", _gates, _gate_parts),
+    Form("state", State, "space reduced encoded", partial(State, _whole=_no_whole_state)),
+    Form("density matrices", FockSpace, _SPACE),
+    Form("moments", MomentSpace, _SPACE),
+    Form("exact", Exact, "tolerance engines"),
+    Form("dense", Dense, ""),
+    *_WITH_CIRCUITS.values(),
+    _LIST,
+)
+
+
+def standing_in(value: Any) -> Form:
+    name = type(value).__name__
+    if name in _WITH_CIRCUITS and type(value) is getattr(qrecall, name):
+        return _WITH_CIRCUITS[name]
+    if isinstance(value, Family):
+        # Your own way to draw is code, which a file never holds. Its realizations stand for it.
+        return _LIST
+    raise ValueError(
+        f"a {name} cannot be saved without pickle. Models with a usual linear readout, and without "
+        "a backend, a noise model or a class of your own, can: for others use joblib.dump"
+    )
+
+
+def _reservoir_1(parts: Parts) -> tuple[str, Parts]:
+    # It held the defaults that were resolved, and zero couplings beside a sum of Pauli strings.
+    usual = ("hopping",) if parts["hamiltonian"] == "hopping" else ("occupations", "correlations")
+    if parts["statistics"] != "boson":
+        parts["levels"] = None
+    if parts["observables"] == usual:
+        parts["observables"] = ()
+    if isinstance(strings := parts["hamiltonian"], tuple):
+        parts |= {"hamiltonian": PauliSum(len(parts["couplings"]), strings), "couplings": None}
+    return "reservoir", parts
+
+
+def _space_1(name: str, parts: Parts) -> tuple[str, Parts]:
+    del parts["conserved"]
+    return name, {"fed": parts.pop("input_sites"), **parts}
+
+
+FROM_VERSION_1: dict[str, Migration] = {
+    "Reservoir": _reservoir_1,
+    "Ensemble": renamed("ensemble", first=0),
+    "FockSpace": partial(_space_1, "density matrices"),
+    "MomentSpace": partial(_space_1, "moments"),
+    "PauliString": renamed("pauli string"),
+    **{
+        name: renamed(name.lower())
+        for name in ("Measurement", "Operator", "Factor", "Exact", *_WITH_CIRCUITS)
+    },
+}

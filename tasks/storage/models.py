@@ -1,0 +1,44 @@
+"""Reservoirs, ensembles and fitted estimators as JSON. Loading runs no code."""
+
+from typing import Any
+
+from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.forecasting import stored as estimators
+from qrecall.tasks.storage import forms
+from qrecall.tasks.storage.schema import Form, Schema
+
+FORMAT_VERSION = 2
+_MIGRATIONS = {1: forms.FROM_VERSION_1 | estimators.FROM_VERSION_1, 2: {}}
+
+
+def _standing_in(value: Any) -> Form:
+    return estimators.standing_in(value) or forms.standing_in(value)
+
+
+SCHEMA = Schema([*forms.FORMS, *estimators.FORMS], _standing_in)
+
+
+def save_model(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a reservoir, an ensemble, or a fitted estimator or forecaster to a .json file.
+
+    An ensemble that your own code draws is written as the list of its reservoirs.
+
+    >>> save_model(Reservoir("fermion", [[0, 1], [1, 0]], dt=2), "pair.json")
+    >>> load_model("pair.json").dt
+    2.0
+    """
+    if not isinstance(model, Reservoir | Family):
+        estimators.require_fitted(model)
+    path = checked_output(path, (".json",), overwrite)
+    write_json(path, FORMAT_VERSION, {"model": SCHEMA.encode(model)}, overwrite)
+
+
+def load_model(path: PathLike) -> Any:
+    """What `save_model` wrote, in this release or an earlier one."""
+
+    def build(stored: dict[str, Any]) -> Any:
+        return SCHEMA.decode(stored["model"], _MIGRATIONS[stored["format_version"]])
+
+    return read_json(path, FORMAT_VERSION, build)
