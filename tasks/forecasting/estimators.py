@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 from sklearn.base import (
-    BaseEstimator,
     ClassifierMixin,
     MultiOutputMixin,
     RegressorMixin,
@@ -19,55 +17,18 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank, default_reservoirs
+from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank
+from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
-from qrecall.tasks.realizations import changed
 
-SPAN = 0.9
 WARMUP = 100
 _REACH = 0.1
 """How far past the training range, in its half widths, the readout is trusted."""
-_NESTED = "reservoir__"
-
-
-class ReservoirEstimator(BaseEstimator):
-    """Lets a search set `reservoir__dt` and the like, although reservoirs are frozen."""
-
-    reservoir: Any
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params = super().get_params(deep)
-        if deep and dataclasses.is_dataclass(model := self.reservoir):
-            for part in (model.template, model) if isinstance(model, Ensemble) else (model,):
-                names = (
-                    field.name for field in dataclasses.fields(part) if field.name != "options"
-                )
-                params |= {_NESTED + name: getattr(part, name) for name in names}
-        return params
-
-    def set_params(self, **params: Any) -> ReservoirEstimator:
-        nested = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
-        super().set_params(**params)
-        # A parameter that is set to its own value is no change, whatever kind of model has it.
-        known = self.get_params() if nested else {}
-        changes = {
-            k.removeprefix(_NESTED): v
-            for k, v in nested.items()
-            if k not in known or v is not known[k]
-        }
-        if changes:
-            model = default_reservoirs() if self.reservoir is None else self.reservoir
-            several = isinstance(model, list | tuple)
-            self.reservoir = (
-                [changed(m, **changes) for m in model] if several else changed(model, **changes)
-            )
-        return self
 
 
 class _SeriesEstimator(ReservoirEstimator):
@@ -129,14 +90,16 @@ class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        return self._fit_features(validate_data(self, X, dtype=float))
+        features = self._fit_features(validate_data(self, X, dtype=float))
+        self._mark_fitted()
+        return features
 
     def transform(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        self._require_current_fit()
         return self._features(validate_data(self, X, reset=False, dtype=float))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        check_is_fitted(self)
+        self._require_current_fit()
         return np.array(self.bank_.feature_names, object)
 
 
@@ -183,10 +146,11 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
         first = min(self.warmup // 4, len(X) // 20)
         self.readout_ = readout.fit(features[first:], y[first:])
         self.linear_ = TimeOrderedRidge().fit(self.bank_.scaled(X), y)
+        self._mark_fitted()
         return self
 
     def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        self._require_current_fit()
         X = validate_data(self, X, reset=False, dtype=float)
         full = self.readout_.predict(self._with_rows(self._features(X, X.shape[1]), X))
         scaled = self.bank_.scaled(X)
@@ -255,13 +219,14 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
         readout = default if self.readout is None else clone(self.readout)
         self.readout_ = readout.fit(self._summaries(sequences), y)
         self.classes_ = self.readout_.classes_
+        self._mark_fitted()
         return self
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
+        self._require_current_fit()
         return self.readout_.predict(self._summaries(self._sequences(X, reset=False)))
 
     @available_if(lambda self: hasattr(self.readout, "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        self._require_current_fit()
         return self.readout_.predict_proba(self._summaries(self._sequences(X, reset=False)))

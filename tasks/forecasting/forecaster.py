@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import signal, special
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats, Integers
 from qrecall.reservoirs.method import Method, Progress, no_progress
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs
+from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
 from qrecall.tasks.forecasting.calendar import continued, on_grid
 from qrecall.tasks.forecasting.closed_loop import Design, Loop, filled, fit_loops, rolling_forecasts
-from qrecall.tasks.forecasting.estimators import SPAN, ReservoirEstimator
 
 PENALTIES = (1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
 FEWEST_VALUES = 30
@@ -59,6 +59,8 @@ class ReservoirForecaster(ReservoirEstimator):
     >>> model.forecast().forecast.round(3).tolist()
     [100.0, 101.0, 102.0]
     """
+
+    _read_on_use = ()
 
     def __init__(
         self,
@@ -113,6 +115,7 @@ class ReservoirForecaster(ReservoirEstimator):
         )
         self.forecast_ = ahead[0, 0, self.skipped_ :]
         self.series_ = series
+        self._mark_fitted()
         progress(0.1)
         return self
 
@@ -182,7 +185,7 @@ class ReservoirForecaster(ReservoirEstimator):
         Args:
             level: The intervals' coverage, for normal errors of the size that the backtest had.
         """
-        check_is_fitted(self)
+        self._require_current_fit()
         checks.fraction("level", level)
         leads = np.minimum(np.arange(len(self.spread_)) + self.skipped_, len(self.spread_) - 1)
         margin = special.ndtri((1 + level) / 2) * self.spread_[leads]

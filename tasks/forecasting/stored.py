@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import special
 from sklearn import linear_model
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 import qrecall
 from qrecall.reservoirs import checks
@@ -19,12 +18,14 @@ from qrecall.reservoirs.moments import MomentSpace
 from qrecall.reservoirs.operators import Factor
 from qrecall.reservoirs.paulis import PauliString
 from qrecall.reservoirs.state import State
+from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Bank
+from qrecall.tasks.forecasting.base import ReservoirEstimator
 from qrecall.tasks.forecasting.closed_loop import Design, Loop
-from qrecall.tasks.forecasting.estimators import ReservoirEstimator
+from qrecall.tasks.forecasting.migrations import FROM_VERSION_1
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PUBLIC = (
     *("Reservoir", "Ensemble", "Measurement", "Operator", "Exact", "Aer", "Compiled", "Shots"),
     *("Trotter", "Compact", "ReservoirTransformer", "ReservoirRegressor", "ReservoirClassifier"),
@@ -104,7 +105,9 @@ def _encode(value: Any) -> Any:
             )
         return tagged(name, **value.get_params(deep=False))
     if known and dataclasses.is_dataclass(value):
-        return tagged(name, **{f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+        own = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        first = {"first": value.indices.start} if isinstance(value, Ensemble) else {}
+        return tagged(name, **own, **first)
     if known:
         return tagged(name, **value._asdict())
     raise ValueError(
@@ -129,27 +132,38 @@ def _no_whole_state() -> Any:
     raise ValueError("a loaded model keeps only the reduced state")
 
 
-def _decode(stored: Any) -> Any:
+def _ensemble(first: int, options: dict[str, Any], **own: Any) -> Ensemble:
+    ensemble = Ensemble(**own, **options)
+    vars(ensemble).update(_indices=range(first, first + ensemble.size))
+    return ensemble
+
+
+def _decode(stored: Any, version: int) -> Any:
     if isinstance(stored, list):
-        return list(map(_decode, stored))
+        return [_decode(item, version) for item in stored]
     if not isinstance(stored, dict):
         return stored
-    name, parts = stored["type"], {key: _decode(part) for key, part in stored["parts"].items()}
+    name = stored["type"]
+    parts = {key: _decode(part, version) for key, part in stored["parts"].items()}
+    if version == 1 and name in FROM_VERSION_1:
+        parts = FROM_VERSION_1[name](parts)
     plain: dict[str, Any] = {
         "tuple": lambda items: tuple(items),
         "dict": lambda items: dict(items),
         "array": _array,
         "index": _index,
         "table": pd.DataFrame,
+        "Ensemble": _ensemble,
         "state": partial(State, _whole=_no_whole_state),
     }
     if name in plain:
         return plain[name](**parts)
     fitted = {key: parts.pop(key) for key in list(parts) if key.endswith("_") and key[0] != "_"}
-    options = parts.pop("options") if name == "Ensemble" else {}
-    built = LinearReadout() if name == "readout" else _kind(name)(**parts, **options)
+    built = LinearReadout() if name == "readout" else _kind(name)(**parts)
     for key, value in fitted.items():
         setattr(built, key, value)
+    if isinstance(built, ReservoirEstimator):
+        built._mark_fitted()
     return built
 
 
@@ -162,11 +176,13 @@ def save_model(model: ReservoirEstimator, path: PathLike, *, overwrite: bool = F
     [50.0]
     """
     checks.instance("model", model, ReservoirEstimator, "one of qrecall's estimators")
-    check_is_fitted(model)
+    model._require_current_fit()
     path = checked_output(path, (".json",), overwrite)
     write_json(path, FORMAT_VERSION, {"model": _encode(model)}, overwrite)
 
 
 def load_model(path: PathLike) -> Any:
     """Read an estimator that `save_model` wrote, in this release or an earlier one."""
-    return read_json(path, FORMAT_VERSION, lambda stored: _decode(stored["model"]))
+    return read_json(
+        path, FORMAT_VERSION, lambda stored: _decode(stored["model"], stored["format_version"])
+    )

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +13,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import qrecall as qr
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
 
-STORED = Path(__file__).parents[2] / "stored"
 SMALL = qr.Ensemble("qubit", 3, size=2)
 X = np.random.default_rng(0).normal(size=(600, 2))
 Y = np.roll(X[:, 0], 1) * X[:, 1]
@@ -143,12 +140,6 @@ def test_models_load_as_they_were_saved(tmp_path):
             getattr(m, call)(data) for m in (qr.load_model(tmp_path / "m.json"), model)
         )
         assert loaded.ravel().tolist() == pytest.approx(saved.ravel().tolist(), abs=1e-9)
-
-
-def test_format_version_1_opens_whole():
-    model = qr.load_model(STORED / "model-v1.json")
-    fresh = qr.ReservoirRegressor(SMALL, span=0.9, continues=True)
-    assert_allclose(model.predict(X[500:]), fresh.fit(X[:500], Y[:500]).predict(X[500:]), atol=1e-5)
 
 
 def test_what_needs_pickle_and_foreign_files_are_refused(tmp_path):

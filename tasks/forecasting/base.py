@@ -1,0 +1,80 @@
+"""What the estimators share: searchable reservoirs, and a check that a fit is still current."""
+
+from __future__ import annotations
+
+import dataclasses
+from numbers import Number
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.forecasting.bank import default_reservoirs
+from qrecall.tasks.realizations import changed
+
+SPAN = 0.9
+_NESTED = "reservoir__"
+
+
+class ReservoirEstimator(BaseEstimator):
+    """Lets a search set `reservoir__dt` and the like, although reservoirs are frozen."""
+
+    reservoir: Any
+    _read_on_use: ClassVar[tuple[str, ...]] = ("method", "warmup", "continues")
+    """The parameters that take effect without another fit."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if deep and dataclasses.is_dataclass(model := self.reservoir):
+            for part in (model.template, model) if isinstance(model, Ensemble) else (model,):
+                names = (
+                    field.name for field in dataclasses.fields(part) if field.name != "options"
+                )
+                params |= {_NESTED + name: getattr(part, name) for name in names}
+        return params
+
+    def set_params(self, **params: Any) -> ReservoirEstimator:
+        nested = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
+        super().set_params(**params)
+        # A parameter that is set to its own value is no change, whatever kind of model has it.
+        known = self.get_params() if nested else {}
+        changes = {
+            k.removeprefix(_NESTED): v
+            for k, v in nested.items()
+            if k not in known or v is not known[k]
+        }
+        if changes:
+            model = self._default_reservoirs() if self.reservoir is None else self.reservoir
+            several = isinstance(model, list | tuple)
+            self.reservoir = (
+                [changed(m, **changes) for m in model] if several else changed(model, **changes)
+            )
+        return self
+
+    def _default_reservoirs(self) -> Ensemble:
+        return default_reservoirs()
+
+    def _shaping_params(self) -> dict[str, Any]:
+        params = BaseEstimator.get_params(self)
+        return {name: params[name] for name in params if name not in self._read_on_use}
+
+    def _mark_fitted(self) -> None:
+        self._fitted_with = self._shaping_params()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted_with")
+
+    def _require_current_fit(self) -> None:
+        check_is_fitted(self)
+        for name, now in self._shaping_params().items():
+            if not _same(now, self._fitted_with.get(name)):
+                raise NotFittedError(f"{name} was changed after the fit: call fit again")
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, Number | str) and isinstance(second, Number | str):
+        # The text settles NaN, which equals nothing.
+        return first == second or repr(first) == repr(second)
+    return first is second

@@ -1,0 +1,21 @@
+"""Brings the parts of a stored object from format version 1 to version 2."""
+
+from collections.abc import Callable
+from typing import Any
+
+Parts = dict[str, Any]
+
+
+def _reservoir(parts: Parts) -> Parts:
+    # Version 1 held the two levels that qubits and fermions resolve to, not what was asked for.
+    return parts if parts["statistics"] == "boson" else parts | {"levels": None}
+
+
+def _ensemble(parts: Parts) -> Parts:
+    return parts | {"first": 0}
+
+
+FROM_VERSION_1: dict[str, Callable[[Parts], Parts]] = {
+    "Reservoir": _reservoir,
+    "Ensemble": _ensemble,
+}
