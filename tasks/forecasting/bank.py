@@ -1,9 +1,8 @@
-"""Several reservoirs side by side, fed with series in their own units."""
+"""Several reservoirs side by side, and how a series in its own units becomes their inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +10,13 @@ import numpy as np
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.method import Method, no_progress
 from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.quotas import require_memory
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
-from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.state import State, initial_state
+from qrecall.reservoirs.quotas import TooLargeError, require_memory
 from qrecall.tasks.ensemble import Ensemble
 
 Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None
-_CHUNK = 2**15
-_THREADED_ROWS = 2000
+MOST_RESERVOIRS = 20_000
+FEWER_FEATURES = "use fewer rows, fewer columns (PCA reduces them), or fewer or smaller reservoirs"
 
 
 def default_reservoirs() -> Ensemble:
@@ -32,38 +26,35 @@ def default_reservoirs() -> Ensemble:
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """What training data fixes: the reservoirs, the scale of each column, and who is fed what."""
+    """What training data fixes: the reservoirs, the scale of each column, and who is fed what.
+
+    The first input sites take a column each, and the spare ones take mixtures of the columns.
+    """
 
     members: Sequence[Reservoir]
     centre: Floats
     half_range: Floats
-    mixing: Sequence[Floats]
-    """For each member, [column, input site]. The magnitudes in a column add up to 1."""
+    mixtures: Floats
+    """[column, spare site]. The magnitudes for one site add up to 1."""
     span: float
     """The share of [0, 1] that the training range takes."""
 
     @classmethod
     def fitted(cls, reservoirs: Reservoirs, series: Floats, span: float) -> Bank:
         checks.fraction("span", span)
-        given: Any = default_reservoirs() if reservoirs is None else reservoirs
-        members = list(given) if isinstance(given, Ensemble | list | tuple) else [given]
-        if not members or not all(isinstance(member, Reservoir) for member in members):
-            raise TypeError(
-                f"reservoir must be a Reservoir, an Ensemble or a list of Reservoirs; got {given!r}"
-            )
-        columns, sites = series.shape[1], [member.input_sites for member in members]
-        repeats = -(-columns // sum(sites))
-        # Every column gets an input site of its own, and the sites that are left get mixtures.
-        mixing = np.random.default_rng(0).normal(size=(columns, repeats * sum(sites)))
-        mixing[:, :columns] = np.eye(columns)
-        mixing /= abs(mixing).sum(axis=0)
+        members, columns = _members(reservoirs), series.shape[1]
+        sites = sum(member.input_sites for member in members)
+        repeats = -(-columns // sites)
+        _require_few(repeats * len(members), f"for {columns:,} columns")
+        spare = repeats * sites - columns
+        require_memory(16 * columns * sites, f"mixing {columns:,} columns", FEWER_FEATURES)
+        mixtures = np.random.default_rng(0).normal(size=(columns, sites))[:, sites - spare :]
         low, high = series.min(axis=0), series.max(axis=0)
-        parts = np.split(mixing, np.cumsum(sites * repeats)[:-1], axis=1)
         return cls(
             members * repeats,
             (high + low) / 2,
             np.where(high > low, (high - low) / 2, 1),
-            parts,
+            mixtures / abs(mixtures).sum(axis=0),
             span,
         )
 
@@ -73,72 +64,41 @@ class Bank:
             f"r{k}_{name}" for k, each in enumerate(self.members) for name in each.feature_names
         ]
 
+    @property
+    def feature_count(self) -> int:
+        return sum(len(member.feature_names) for member in self.members)
+
     def scaled(self, series: Floats) -> Floats:
         """With the training range as [−1, 1]."""
         return (series - self.centre) / self.half_range
 
-    def inputs(self, scaled: Floats) -> Floats:
-        """In (0, 1): linear within the training range, and compressed, never cut off, beyond it."""
+    def inputs(self, series: Floats) -> Floats:
+        """[row, input site] in [0, 1], with the members' sites one after another."""
+        scaled = self.scaled(series)
+        return self._straight(np.hstack([scaled, scaled @ self.mixtures]))
+
+    def _straight(self, scaled: Floats) -> Floats:
+        """Linear within the training range, and compressed, never cut off, beyond it."""
         within, room = scaled.clip(-1, 1), 1 - self.span
         beyond = self.span * (scaled - within)
         return (0.5 + 0.5 * (self.span * within + room * beyond / (room + abs(beyond)))).clip(0, 1)
 
-    def start(self, method: Method | None, states: Sequence[State] | None = None) -> RunningBank:
-        return RunningBank(self, checked_method(method), states)
 
-
-class RunningBank:
-    def __init__(self, bank: Bank, method: Method, states: Sequence[State] | None) -> None:
-        self._bank, self._steppers = bank, []
-        memory = sum(method.footprint(member).memory for member in bank.members)
-        require_memory(
-            memory, f"a bank of {len(bank.members)} reservoirs", "use fewer or smaller ones"
+def _members(reservoirs: Reservoirs) -> list[Reservoir]:
+    given: Any = default_reservoirs() if reservoirs is None else reservoirs
+    several = given if isinstance(given, Ensemble | list | tuple) else [given]
+    _require_few(len(several), "in reservoir")
+    members = list(several)
+    if not members or not all(isinstance(member, Reservoir) for member in members):
+        raise TypeError(
+            f"reservoir must be a Reservoir, an Ensemble or a list of Reservoirs; got {given!r}"
         )
-        for index, member in enumerate(bank.members):
-            initial = initial_state(space_of(member), states[index] if states else None)
-            threads = max(1, worker_count(None) // len(bank.members))
-            self._steppers.append(method.start([member], initial, threads))
-        self._ends = np.cumsum([0, *(len(member.feature_names) for member in bank.members)])
+    return members
 
-    def feed(self, series: Floats, spare_columns: int = 0) -> Floats:
-        """The features for each row, with room on their right for the caller's own."""
-        shape = len(series), int(self._ends[-1]) + spare_columns
-        what = f"a table of {shape[0]:,} rows and {shape[1]:,} features"
-        require_memory(8 * shape[0] * shape[1], what, "use fewer rows or smaller reservoirs")
-        features, scaled = np.empty(shape), self._bank.scaled(series)
 
-        def run(index: int) -> None:
-            columns = slice(*self._ends[index : index + 2])
-            for start in range(0, len(series), _CHUNK):
-                inputs = self._bank.inputs(
-                    scaled[start : start + _CHUNK] @ self._bank.mixing[index]
-                )
-                own = np.empty((1, len(inputs), columns.stop - columns.start))
-                self._steppers[index].advance(inputs[None], own, no_progress)
-                features[start : start + _CHUNK, columns] = own[0]
-
-        with single_threaded_blas():
-            if len(series) < _THREADED_ROWS:
-                list(map(run, range(len(self._steppers))))
-            else:
-                with ThreadPoolExecutor(worker_count(None)) as pool:
-                    list(pool.map(run, range(len(self._steppers))))
-        return features
-
-    def hold(self, row: Floats, steps: int) -> None:
-        """Settle as if the series had always had this value."""
-        self.skip(np.tile(row, (steps, 1)))
-
-    def skip(self, series: Floats) -> None:
-        """Feed rows without reading their features."""
-        for stepper, mixing in zip(self._steppers, self._bank.mixing, strict=True):
-            stepper.advance(
-                self._bank.inputs(self._bank.scaled(series) @ mixing)[None], None, no_progress
-            )
-
-    def checkpoint(self) -> Callable[[], object]:
-        rewinds = [stepper.checkpoint() for stepper in self._steppers]
-        return lambda: [rewind() for rewind in rewinds]
-
-    def states(self) -> list[State]:
-        return [stepper.state(0) for stepper in self._steppers]
+def _require_few(count: int, where: str) -> None:
+    if count > MOST_RESERVOIRS:
+        raise TooLargeError(
+            f"an estimator runs at most {MOST_RESERVOIRS:,} reservoirs; got {count:,} {where}: "
+            "use a smaller ensemble, or fewer columns (PCA reduces them)"
+        )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from numbers import Number
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qrecall.tasks.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import default_reservoirs
+from qrecall.tasks.forecasting.running import same
 from qrecall.tasks.realizations import changed
 
 SPAN = 0.9
@@ -69,12 +69,5 @@ class ReservoirEstimator(BaseEstimator):
     def _require_current_fit(self) -> None:
         check_is_fitted(self)
         for name, now in self._shaping_params().items():
-            if not _same(now, self._fitted_with.get(name)):
+            if not same(now, self._fitted_with.get(name)):
                 raise NotFittedError(f"{name} was changed after the fit: call fit again")
-
-
-def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, Number | str) and isinstance(second, Number | str):
-        # The text settles NaN, which equals nothing.
-        return first == second or repr(first) == repr(second)
-    return first is second

@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qrecall.reservoirs.arrays import Floats
 from qrecall.tasks.forecasting.ridge import Moments
+from qrecall.tasks.forecasting.running import RunningBank
 
 _WARMUP = 50
 _LAG_WEIGHT = 1e3
@@ -55,7 +56,7 @@ class Loop:
         return math.isfinite(self.design.penalty)
 
     def started(self, method: Any, series: Floats) -> Any:
-        running = self.bank.start(method)
+        running = RunningBank(self.bank, method, 1)
         running.hold(_seen(series[:1], self.design.differenced)[0], _WARMUP)
         return running
 
@@ -102,10 +103,8 @@ def fit_loops(
     if moments is None or not known[lags + 1 :].any():
         raise ValueError("the series has too few consecutive values to learn from")
     penalties = [design.penalty if running else 1e-6 for design in designs]
-    return [
-        Loop(design, bank, *fit)
-        for design, *fit in zip(designs, *moments.solve(penalties), strict=True)
-    ]
+    spectrum = moments.spectrum()
+    return [Loop(d, bank, *spectrum.solve(p)) for d, p in zip(designs, penalties, strict=True)]
 
 
 def rolling_forecasts(

@@ -22,11 +22,13 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.forecasting.bank import Bank, Reservoirs, RunningBank
+from qrecall.tasks.forecasting.bank import Bank, Reservoirs
 from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
-from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+from qrecall.tasks.forecasting.ridge import TimeOrderedRidge, require_readout
+from qrecall.tasks.forecasting.running import RunningBank, require_table
 
 WARMUP = 100
+MOST_WARMUP = 10**6
 _REACH = 0.1
 """How far past the training range, in its half widths, the readout is trusted."""
 
@@ -38,20 +40,22 @@ class _SeriesEstimator(ReservoirEstimator):
     continues: bool
 
     def _fit_features(self, X: Floats, spare_columns: int = 0) -> Floats:
-        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
+        require_table(len(X), self.bank_.feature_count)
         running = self._from_rest(X)
         features = running.feed(X, spare_columns)
         self.states_ = running.states()
         return features
 
     def _from_rest(self, X: Floats) -> RunningBank:
-        running = self.bank_.start(self.method)
-        running.hold(X[0], checks.integer("warmup", self.warmup))
+        running = RunningBank(self.bank_, self.method, len(X))
+        running.hold(X[0], checks.bounded("warmup", self.warmup, MOST_WARMUP, minimum=0))
         return running
 
     def _features(self, X: Floats, spare_columns: int = 0) -> Floats:
         running = (
-            self.bank_.start(self.method, self.states_) if self.continues else self._from_rest(X)
+            RunningBank(self.bank_, self.method, len(X), self.states_)
+            if self.continues
+            else self._from_rest(X)
         )
         return running.feed(X, spare_columns)
 
@@ -90,7 +94,9 @@ class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        features = self._fit_features(validate_data(self, X, dtype=float))
+        X = validate_data(self, X, dtype=float)
+        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
+        features = self._fit_features(X)
         self._mark_fitted()
         return features
 
@@ -138,6 +144,8 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
 
     def fit(self, X: Any, y: Any) -> ReservoirRegressor:
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
+        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
+        require_readout(len(X), self.bank_.feature_count + X.shape[1], y[0].size)
         features = self._with_rows(self._fit_features(X, X.shape[1]), X)
         readout = TimeOrderedRidge() if self.readout is None else clone(self.readout)
         if y.ndim > 1 and not get_tags(readout).target_tags.multi_output:
@@ -198,7 +206,7 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
         return sequences
 
     def _summaries(self, sequences: list[Floats]) -> Floats:
-        running = self.bank_.start(self.method)
+        running = RunningBank(self.bank_, self.method, max(map(len, sequences)))
         rewind, rows = running.checkpoint(), []
         for sequence in sequences:
             rewind()
@@ -215,6 +223,7 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
         y = column_or_1d(y, warn=True)
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None))
         self.bank_ = Bank.fitted(self.reservoir, np.concatenate(sequences), self.span)
+        require_readout(len(sequences), 2 * self.bank_.feature_count, 1)
         default = RidgeClassifierCV(10.0 ** np.arange(-8, 3))
         readout = default if self.readout is None else clone(self.readout)
         self.readout_ = readout.fit(self._summaries(sequences), y)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Parts = dict[str, Any]
 
 
@@ -15,7 +17,14 @@ def _ensemble(parts: Parts) -> Parts:
     return parts | {"first": 0}
 
 
+def _bank(parts: Parts) -> Parts:
+    # The mixing began with an identity matrix: each column's own site.
+    mixing = np.hstack(parts.pop("mixing"))
+    return parts | {"mixtures": mixing[:, len(mixing) :]}
+
+
 FROM_VERSION_1: dict[str, Callable[[Parts], Parts]] = {
     "Reservoir": _reservoir,
     "Ensemble": _ensemble,
+    "Bank": _bank,
 }

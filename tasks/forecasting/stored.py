@@ -134,8 +134,7 @@ def _no_whole_state() -> Any:
 
 def _ensemble(first: int, options: dict[str, Any], **own: Any) -> Ensemble:
     ensemble = Ensemble(**own, **options)
-    vars(ensemble).update(_indices=range(first, first + ensemble.size))
-    return ensemble
+    return ensemble._part(range(first, first + ensemble.size)) if first else ensemble
 
 
 def _decode(stored: Any, version: int) -> Any:

@@ -1,0 +1,139 @@
+"""A bank of reservoirs in motion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from functools import partial
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.method import Method, Stepper, no_progress
+from qrecall.reservoirs.model import Reservoir
+from qrecall.reservoirs.moments import space_of
+from qrecall.reservoirs.parallel import in_threads
+from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.simulation import checked_method
+from qrecall.reservoirs.state import State, initial_state
+from qrecall.tasks.forecasting.bank import FEWER_FEATURES, Bank
+
+_CHUNK_ENTRIES = 2**21
+_THREADED_ROWS = 2000
+_LARGEST_GROUP = 64
+
+
+class _Group(NamedTuple):
+    """Neighbours that differ in their couplings alone, and so step in one call."""
+
+    stepper: Stepper
+    size: int
+    sites: slice
+    features: slice
+
+
+class RunningBank:
+    """Starts from rest, or from `states`. `rows` is how many it will be fed at a time."""
+
+    def __init__(
+        self, bank: Bank, method: Method | None, rows: int, states: Sequence[State] | None = None
+    ) -> None:
+        method, members = checked_method(method), bank.members
+        self._bank, self._groups = bank, list[_Group]()
+        self._workers = min(len(members), worker_count(None)) if rows >= _THREADED_ROWS else 1
+        # A stepper starts all its reservoirs from one state.
+        largest = 1 if states else min(_LARGEST_GROUP, -(-len(members) // self._workers))
+        groups = list(_sibling_runs(members, largest))
+        memory = sum(len(group) * method.footprint(group[0]).memory for group in groups)
+        require_memory(memory, f"a bank of {len(members):,} reservoirs", FEWER_FEATURES)
+        threads, site, self._width = max(1, worker_count(None) // len(groups)), 0, 0
+        for index, group in enumerate(groups):
+            initial = initial_state(space_of(group[0]), states[index] if states else None)
+            sites = slice(site, site + len(group) * group[0].input_sites)
+            features = slice(self._width, self._width + len(group) * len(group[0].feature_names))
+            stepper = method.start(group, initial, threads)
+            self._groups.append(_Group(stepper, len(group), sites, features))
+            site, self._width = sites.stop, features.stop
+
+    def feed(self, series: Floats, spare_columns: int = 0) -> Floats:
+        """The features for each row, with room on their right for the caller's own."""
+        shape = len(series), self._width + spare_columns
+        if len(series) > 1:
+            require_table(*shape)
+        features = np.empty(shape)
+        self._run(series, features)
+        return features
+
+    def skip(self, series: Floats) -> None:
+        """Feed rows without reading their features."""
+        self._run(series, None)
+
+    def hold(self, row: Floats, steps: int) -> None:
+        """Settle as if the series had always had this value."""
+        self.skip(np.broadcast_to(row, (steps, len(row))))
+
+    def _run(self, series: Floats, features: Floats | None) -> None:
+        rows = max(1, _CHUNK_ENTRIES // self._width)
+        for start in range(0, len(series), rows):
+            chunk = slice(start, start + rows)
+            inputs = self._bank.inputs(series[chunk])
+            advance = partial(_advance, inputs, None if features is None else features[chunk])
+            if self._workers > 1 and len(series) >= _THREADED_ROWS:
+                with single_threaded_blas():
+                    list(in_threads(advance, self._groups, self._workers))
+            else:
+                list(map(advance, self._groups))
+
+    def checkpoint(self) -> Callable[[], object]:
+        rewinds = [group.stepper.checkpoint() for group in self._groups]
+        return lambda: [rewind() for rewind in rewinds]
+
+    def states(self) -> list[State]:
+        return [group.stepper.state(k) for group in self._groups for k in range(group.size)]
+
+
+def require_table(rows: int, features: int) -> None:
+    what = f"a table of {rows:,} rows and {features:,} features"
+    require_memory(8 * rows * features, what, FEWER_FEATURES)
+
+
+def _advance(inputs: Floats, features: Floats | None, group: _Group) -> None:
+    rows = len(inputs)
+    own = np.ascontiguousarray(inputs[:, group.sites].reshape(rows, group.size, -1).swapaxes(0, 1))
+    if features is None:
+        return group.stepper.advance(own, None, no_progress)
+    found = np.empty((group.size, rows, (group.features.stop - group.features.start) // group.size))
+    group.stepper.advance(own, found, no_progress)
+    features[:, group.features] = found.swapaxes(0, 1).reshape(rows, -1)
+    return None
+
+
+def _sibling_runs(members: Sequence[Reservoir], largest: int) -> Iterator[list[Reservoir]]:
+    names = [field.name for field in fields(Reservoir) if field.name != "couplings"]
+    run = [members[0]]
+    for member in members[1:]:
+        first = run[0]
+        if (
+            len(run) < largest
+            and (member.sites, member.couplings.dtype) == (first.sites, first.couplings.dtype)
+            and all(same(getattr(member, name), getattr(first, name)) for name in names)
+        ):
+            run.append(member)
+        else:
+            yield run
+            run = [member]
+    yield run
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether two settings are one object, or plain values that are equal."""
+    if first is second:
+        return True
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(same, first, second))
+    plain = isinstance(first, Number | str) and isinstance(second, Number | str)
+    # The text settles NaN, which equals nothing.
+    return plain and (first == second or repr(first) == repr(second))
