@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.quotas import require_memory
 from qrecall.tasks.forecasting.bank import FEWER_FEATURES
 
@@ -97,7 +99,10 @@ class TimeOrderedRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         targets = np.asarray(y, float).reshape(len(X), -1)
         require_readout(*X.shape, targets.shape[1])
         tune = _tuned_in_row_space if X.shape[1] > len(X) else _tuned
-        spectrum, penalty = tune(X, targets, np.array(self.penalties))
+        # On a thread, since Ctrl-C would otherwise wait for a large decomposition to end.
+        ((spectrum, penalty),) = in_threads(
+            partial(tune, X, targets), [np.array(self.penalties)], 1
+        )
         weights, biases = spectrum.solve(penalty)
         each = slice(None) if y.ndim > 1 else 0
         self.penalty_, self.coef_, self.intercept_ = penalty[each], weights.T[each], biases[each]

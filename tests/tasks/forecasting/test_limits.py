@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -67,3 +71,35 @@ def test_reservoirs_give_together_what_they_give_alone():
     together, inputs = model.fit_transform(column), model.bank_.inputs(column)
     alone = [qr.simulate(*pair).features for pair in zip(members, inputs.T, strict=True)]
     assert_allclose(together, np.hstack(alone), atol=1e-12)
+
+
+INTERRUPTED = """
+import os, signal, numpy as np, qrecall as qr
+from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rows = np.random.default_rng(0).random((3000, 3000))
+slow = qr.ReservoirTransformer(qr.Ensemble("qubit", 7, size=2), warmup=0).fit(rows[:9, :1])
+for work in (
+    lambda: slow.transform(rows.reshape(-1, 1)[:200_000]),
+    lambda: TimeOrderedRidge().fit(rows[:, :-1], rows[:, 0]),
+):
+    try:
+        print("working", flush=True)
+        work()
+    except KeyboardInterrupt:
+        print("stopped", flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_the_reservoirs_and_the_readout():
+    command = [sys.executable, "-c", INTERRUPTED]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        for _ in range(2):
+            assert child.stdout.readline() == "working\n"
+            time.sleep(0.7)
+            child.send_signal(signal.SIGINT)
+            sent = time.monotonic()
+            assert child.stdout.readline() == "stopped\n"
+            assert time.monotonic() - sent < 1
