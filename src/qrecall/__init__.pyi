@@ -34,10 +34,10 @@ from .tasks.cutoffs import advise_cutoff as advise_cutoff
 from .tasks.cutoffs import cutoff_error as cutoff_error
 from .tasks.cutoffs import level_populations as level_populations
 from .tasks.ensemble import Ensemble as Ensemble
-from .tasks.forecasting.estimators import ReservoirClassifier as ReservoirClassifier
-from .tasks.forecasting.estimators import ReservoirRegressor as ReservoirRegressor
+from .tasks.forecasting.classifier import ReservoirClassifier as ReservoirClassifier
 from .tasks.forecasting.estimators import ReservoirTransformer as ReservoirTransformer
 from .tasks.forecasting.forecaster import ReservoirForecaster as ReservoirForecaster
+from .tasks.forecasting.regressor import ReservoirRegressor as ReservoirRegressor
 from .tasks.forecasting.stored import load_model as load_model
 from .tasks.forecasting.stored import save_model as save_model
 from .tasks.information import information_capacity as information_capacity

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Floats
@@ -16,6 +17,7 @@ from qrecall.tasks.ensemble import Ensemble
 
 Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None
 MOST_RESERVOIRS = 20_000
+_FEWEST_SMOOTH_ROWS = 200
 FEWER_FEATURES = "use fewer rows, fewer columns (PCA reduces them), or fewer or smaller reservoirs"
 
 
@@ -24,11 +26,30 @@ def default_reservoirs() -> Ensemble:
     return Ensemble("qubit", sites=5, size=6, input_sites=2, virtual_nodes=2, loss=0.01)
 
 
+def smooth_reservoirs(columns: int) -> Ensemble:
+    """As many features, from more reservoirs that move less in a step."""
+    if columns == 1:
+        return Ensemble("ising", 3, 20, dt=1.0, loss=0.1, observables=("hopping", "currents"))
+    return Ensemble("ising", 4, 18, dt=1.0, loss=0.1, observables="hopping", input_sites=2)
+
+
+def is_smooth(series: Floats) -> bool:
+    """Whether every column that moves tends to go on as it just did, like a well-sampled curve."""
+    changes = np.diff(series[-10_000:], axis=0)
+    changes = changes[:, changes.any(axis=0)]
+    if len(changes) < _FEWEST_SMOOTH_ROWS or not changes.size:
+        return False
+    changes = (changes - changes.mean(axis=0)) / abs(changes).max(axis=0)
+    return bool(((changes[1:] * changes[:-1]).sum(axis=0) > 0.7 * (changes**2).sum(axis=0)).all())
+
+
 @dataclass(frozen=True, eq=False)
 class Bank:
     """What training data fixes: the reservoirs, the scale of each column, and who is fed what.
 
     The first input sites take a column each, and the spare ones take mixtures of the columns.
+    With `curves`, each mixture passes through a logistic curve of its own. Without that, all sites
+    would see nearly the same values of a smooth series, and most features would repeat others.
     """
 
     members: Sequence[Reservoir]
@@ -38,9 +59,18 @@ class Bank:
     """[column, spare site]. The magnitudes for one site add up to 1."""
     span: float
     """The share of [0, 1] that the training range takes."""
+    curves: Floats | None = None
+    """The slope and the offset of each spare site's logistic curve."""
 
     @classmethod
-    def fitted(cls, reservoirs: Reservoirs, series: Floats, span: float) -> Bank:
+    def fitted(
+        cls,
+        reservoirs: Reservoirs,
+        series: Floats,
+        span: float,
+        slopes: tuple[float, float] | None = None,
+    ) -> Bank:
+        """`slopes` are the least and the greatest of the curves. Without them there are none."""
         checks.fraction("span", span)
         members, columns = _members(reservoirs), series.shape[1]
         sites = sum(member.input_sites for member in members)
@@ -56,6 +86,7 @@ class Bank:
             np.where(high > low, (high - low) / 2, 1),
             mixtures / abs(mixtures).sum(axis=0),
             span,
+            _curves(slopes, spare) if slopes else None,
         )
 
     @property
@@ -75,13 +106,23 @@ class Bank:
     def inputs(self, series: Floats) -> Floats:
         """[row, input site] in [0, 1], with the members' sites one after another."""
         scaled = self.scaled(series)
-        return self._straight(np.hstack([scaled, scaled @ self.mixtures]))
+        mixed = scaled @ self.mixtures
+        if self.curves is None:
+            return self._straight(np.hstack([scaled, mixed]))
+        slopes, offsets = self.curves
+        return np.hstack([self._straight(scaled), special.expit(slopes * mixed + offsets)])
 
     def _straight(self, scaled: Floats) -> Floats:
         """Linear within the training range, and compressed, never cut off, beyond it."""
         within, room = scaled.clip(-1, 1), 1 - self.span
         beyond = self.span * (scaled - within)
         return (0.5 + 0.5 * (self.span * within + room * beyond / (room + abs(beyond)))).clip(0, 1)
+
+
+def _curves(slopes: tuple[float, float], count: int) -> Floats:
+    # Steps of the golden ratio spread the offsets evenly among sites of any slope.
+    offsets = 0.4 + 0.6 * (np.arange(count) * 0.618034 % 1)
+    return np.array([np.geomspace(*slopes, count), offsets])
 
 
 def _members(reservoirs: Reservoirs) -> list[Reservoir]:

@@ -1,77 +1,140 @@
-"""Reservoirs as scikit-learn estimators. Rows are times, oldest first."""
+"""The transformer, and how it and the regressor run a series. Rows are times, oldest first."""
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import (
-    ClassifierMixin,
-    MultiOutputMixin,
-    RegressorMixin,
+    OneToOneFeatureMixin,
     TransformerMixin,
-    clone,
 )
-from sklearn.linear_model import RidgeClassifierCV
-from sklearn.multioutput import MultiOutputRegressor
-from sklearn.utils import get_tags
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
 from qrecall.reservoirs import checks
 from qrecall.reservoirs.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.forecasting.bank import Bank, Reservoirs
+from qrecall.tasks.forecasting.bank import Bank, Reservoirs, is_smooth, smooth_reservoirs
 from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
-from qrecall.tasks.forecasting.ridge import TimeOrderedRidge, require_readout
 from qrecall.tasks.forecasting.running import RunningBank, require_table
+from qrecall.tasks.forecasting.sequences import Opening, is_several
 
 WARMUP = 100
 MOST_WARMUP = 10**6
-_REACH = 0.1
-"""How far past the training range, in its half widths, the readout is trusted."""
+_SLOPES = 2.2, 4.5
+
+Continues = bool | Literal["auto"]
 
 
-class _SeriesEstimator(ReservoirEstimator):
+class Live:
+    """An estimator in motion, from its `start`."""
+
+    def __init__(self, model: SeriesEstimator, continues: bool) -> None:
+        # A copy, so that a later fit of the estimator does not reach a run in progress.
+        self._model, self._continues = copy.copy(model), continues
+        self._running: RunningBank | None = None
+
+    def step(self, row: Any) -> Any:
+        """Feed one row, with the columns in their training order, and get its answer."""
+        model, names = self._model, getattr(self._model, "feature_names_in_", None)
+        if names is not None and hasattr(row, "keys"):
+            row = [row[name] for name in names]
+        values = checks.real_array("row", row).reshape(1, -1)
+        if values.size != model.n_features_in_:
+            raise ValueError(f"row must hold {model.n_features_in_} value(s); got {values.size}")
+        self._running = self._running or model._started(values, self._continues)
+        return model._answers(self._running, values)[0]
+
+
+class SeriesEstimator(ReservoirEstimator):
+    """Gives an answer for each row. A subclass makes it from the features, in `_answers`."""
+
     method: Method | None
     span: float
     warmup: int
-    continues: bool
+    continues: Continues
+    n_features_in_: int
 
-    def _fit_features(self, X: Floats, spare_columns: int = 0) -> Floats:
-        require_table(len(X), self.bank_.feature_count)
-        running = self._from_rest(X)
-        features = running.feed(X, spare_columns)
-        self.states_ = running.states()
-        return features
+    def _answers(self, running: RunningBank, X: Floats) -> Floats:
+        raise NotImplementedError
 
-    def _from_rest(self, X: Floats) -> RunningBank:
-        running = RunningBank(self.bank_, self.method, len(X))
-        running.hold(X[0], checks.bounded("warmup", self.warmup, MOST_WARMUP, minimum=0))
-        return running
+    def _sequences(self, X: Any, reset: bool) -> list[Floats]:
+        return [
+            validate_data(self, each, reset=reset and not index, dtype=float)
+            for index, each in enumerate(X if is_several(X) else [X])
+        ]
 
-    def _features(self, X: Floats, spare_columns: int = 0) -> Floats:
-        running = (
-            RunningBank(self.bank_, self.method, len(X), self.states_)
-            if self.continues
-            else self._from_rest(X)
+    def _fit_bank(self, sequences: list[Floats]) -> None:
+        checks.choice("continues", self.continues, ("auto", True, False))
+        whole = np.concatenate(sequences)
+        smooth = is_smooth(max(sequences, key=len))
+        own = smooth_reservoirs(whole.shape[1]) if smooth and self.reservoir is None else None
+        self.bank_ = Bank.fitted(
+            own or self.reservoir, whole, self.span, _SLOPES if smooth else None
         )
-        return running.feed(X, spare_columns)
+        self.opening_ = Opening.of(whole) if len(sequences) == 1 else None
+        require_table(len(whole), self.bank_.feature_count)
+
+    def _training_features(self, sequences: list[Floats], spare_columns: int = 0) -> list[Floats]:
+        found = []
+        for sequence, running in self._from_rest(sequences):
+            found.append(running.feed(sequence, spare_columns))
+        self.states_ = running.states()
+        return found
+
+    def _from_rest(self, sequences: list[Floats]) -> Iterator[tuple[Floats, RunningBank]]:
+        warmup = checks.bounded("warmup", self.warmup, MOST_WARMUP, minimum=0)
+        running = RunningBank(self.bank_, self.method, max(map(len, sequences)))
+        rewind = running.checkpoint() if len(sequences) > 1 else lambda: None
+        for sequence in sequences:
+            rewind()
+            running.hold(sequence[0], warmup)
+            yield sequence, running
+
+    def _started(self, X: Floats, continues: bool) -> RunningBank:
+        if continues:
+            return RunningBank(self.bank_, self.method, len(X), self.states_)
+        return next(self._from_rest([X]))[1]
+
+    def _continues(self, X: Floats | None) -> bool:
+        checks.choice("continues", self.continues, ("auto", True, False))
+        if self.continues != "auto":
+            return bool(self.continues)
+        return self.opening_ is not None and (X is None or not self.opening_.begins(X))
+
+    def _apply(self, X: Any) -> Any:
+        self._require_current_fit()
+        sequences = self._sequences(X, reset=False)
+        if is_several(X):
+            return [self._answers(running, each) for each, running in self._from_rest(sequences)]
+        (rows,) = sequences
+        return self._answers(self._started(rows, self._continues(rows)), rows)
+
+    def start(self) -> Live:
+        """Go on row by row: the result's `step(row)` gives what a whole table's row would get.
+
+        It starts where the training data ended, unless `continues` is False or there were several
+        sequences. The estimator itself does not change.
+        """
+        self._require_current_fit()
+        return Live(self, self._continues(None))
 
 
-class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
+class ReservoirTransformer(TransformerMixin, SeriesEstimator):
     """Turns a series into reservoir features, row by row. No call changes the estimator's state.
 
     Args:
         reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. By
-            default six lossy reservoirs of five qubits.
+            default small lossy qubit reservoirs, with 180 features in all.
         method: Any reservoir method. `Exact()` by default.
         span: The share of the input range [0, 1] that the training data's range takes. Values
             beyond it are compressed into the rest, and never cut off.
-        warmup: Steps for which the first row is held before the series starts.
-        continues: If True, every later call starts where the training data ended, and so must be
-            given the rows that follow it. If False, every call starts from rest.
+        warmup: Steps for which the first row is held before a start from rest, up to a million.
+        continues: Where a later call starts. True: where the training data ended, for the rows
+            that follow it. False: from rest. "auto": as True, unless the call is given the
+            training series again, or training was on several sequences.
 
     >>> ReservoirTransformer().fit_transform([[1.0], [3.0], [2.0]]).shape
     (3, 180)
@@ -84,7 +147,7 @@ class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
         method: Method | None = None,
         span: float = SPAN,
         warmup: int = WARMUP,
-        continues: bool = False,
+        continues: Continues = "auto",
     ) -> None:
         self.reservoir, self.method, self.span = reservoir, method, span
         self.warmup, self.continues = warmup, continues
@@ -93,149 +156,21 @@ class ReservoirTransformer(TransformerMixin, _SeriesEstimator):
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        X = validate_data(self, X, dtype=float)
-        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
-        features = self._fit_features(X)
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        sequences = self._sequences(X, reset=True)
+        self._fit_bank(sequences)
+        features = self._training_features(sequences)
         self._mark_fitted()
-        return features
+        return features if is_several(X) else features[0]
 
-    def transform(self, X: Any) -> Floats:
-        self._require_current_fit()
-        return self._features(validate_data(self, X, reset=False, dtype=float))
+    def transform(self, X: Any) -> Any:
+        return self._apply(X)
+
+    def _answers(self, running: RunningBank, X: Floats) -> Floats:
+        return running.feed(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         self._require_current_fit()
+        # The mixin's own answer is not wanted, only its check of the names against the fit's.
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array(self.bank_.feature_names, object)
-
-
-class ReservoirRegressor(MultiOutputMixin, RegressorMixin, _SeriesEstimator):
-    """Predicts each row's target from the series up to that row.
-
-    The readout sees the reservoir's features and the row itself. Beyond the training range, where
-    it has learnt nothing, it gives way to a linear model of the row, which follows a trend. Other
-    arguments are those of `ReservoirTransformer`.
-
-    Args:
-        readout: Any scikit-learn regressor. By default ridge, tuned in time order.
-
-    >>> x = np.sin(np.arange(400) / 5)[:, None]
-    >>> model = ReservoirRegressor(continues=True).fit(x[:300], x[1:301, 0])
-    >>> bool(model.score(x[300:-1], x[301:, 0]) > 0.999)
-    True
-    """
-
-    def __init__(
-        self,
-        reservoir: Reservoirs = None,
-        *,
-        method: Method | None = None,
-        readout: Any = None,
-        span: float = SPAN,
-        warmup: int = WARMUP,
-        continues: bool = False,
-    ) -> None:
-        self.reservoir, self.method, self.readout = reservoir, method, readout
-        self.span, self.warmup, self.continues = span, warmup, continues
-
-    def _with_rows(self, features: Floats, X: Floats) -> Floats:
-        features[:, -X.shape[1] :] = self.bank_.scaled(X)
-        return features
-
-    def fit(self, X: Any, y: Any) -> ReservoirRegressor:
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
-        self.bank_ = Bank.fitted(self.reservoir, X, self.span)
-        require_readout(len(X), self.bank_.feature_count + X.shape[1], y[0].size)
-        features = self._with_rows(self._fit_features(X, X.shape[1]), X)
-        readout = TimeOrderedRidge() if self.readout is None else clone(self.readout)
-        if y.ndim > 1 and not get_tags(readout).target_tags.multi_output:
-            readout = MultiOutputRegressor(readout)
-        # The first rows follow a past that was made up.
-        first = min(self.warmup // 4, len(X) // 20)
-        self.readout_ = readout.fit(features[first:], y[first:])
-        self.linear_ = TimeOrderedRidge().fit(self.bank_.scaled(X), y)
-        self._mark_fitted()
-        return self
-
-    def predict(self, X: Any) -> Floats:
-        self._require_current_fit()
-        X = validate_data(self, X, reset=False, dtype=float)
-        full = self.readout_.predict(self._with_rows(self._features(X, X.shape[1]), X))
-        scaled = self.bank_.scaled(X)
-        linear = self.linear_.predict(scaled).reshape(full.shape)
-        excess = (abs(scaled).max(axis=1) - 1).clip(0, 20 * _REACH)
-        return linear + ((full - linear).T * np.exp(-((excess / _REACH) ** 2))).T
-
-
-class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
-    """Labels whole sequences, each run from rest, by their mean and last features.
-
-    X is [sequence, time], [sequence, time, column], or a list of sequences of any lengths.
-
-    Args:
-        readout: Any scikit-learn classifier. By default ridge, tuned by leaving one out.
-
-    >>> waves = [np.sin(np.arange(30) / period + k) for period in (1, 4) for k in range(10)]
-    >>> model = ReservoirClassifier().fit(waves, ["fast"] * 10 + ["slow"] * 10)
-    >>> model.predict([np.cos(np.arange(30) / 4)]).tolist()
-    ['slow']
-    """
-
-    def __init__(
-        self,
-        reservoir: Reservoirs = None,
-        *,
-        method: Method | None = None,
-        readout: Any = None,
-        span: float = SPAN,
-    ) -> None:
-        self.reservoir, self.method, self.readout, self.span = reservoir, method, readout, span
-
-    def _sequences(self, X: Any, reset: bool) -> list[Floats]:
-        listed = isinstance(X, list | tuple) and len(X) and all(np.ndim(item) for item in X)
-        if listed or getattr(X, "ndim", None) == 3:
-            found = [check_array(item, ensure_2d=False, dtype=float) for item in X]
-        else:
-            found = list(validate_data(self, X, reset=reset, dtype=float))
-        sequences = [item.reshape(len(item), -1) for item in found]
-        widths = {item.shape[1] for item in sequences} | set(
-            () if reset else self.bank_.centre.shape
-        )
-        if len(widths) > 1:
-            raise ValueError(f"every sequence must have the same columns; got {sorted(widths)}")
-        return sequences
-
-    def _summaries(self, sequences: list[Floats]) -> Floats:
-        running = RunningBank(self.bank_, self.method, max(map(len, sequences)))
-        rewind, rows = running.checkpoint(), []
-        for sequence in sequences:
-            rewind()
-            features = running.feed(sequence)
-            rows.append(np.concatenate([features.mean(axis=0), features[-1]]))
-        return np.array(rows)
-
-    def fit(self, X: Any, y: Any) -> ReservoirClassifier:
-        sequences = self._sequences(X, reset=True)
-        if y is None:
-            raise ValueError(
-                "ReservoirClassifier requires y to be passed, but the target y is None"
-            )
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(check_array(y, ensure_2d=False, dtype=None))
-        self.bank_ = Bank.fitted(self.reservoir, np.concatenate(sequences), self.span)
-        require_readout(len(sequences), 2 * self.bank_.feature_count, 1)
-        default = RidgeClassifierCV(10.0 ** np.arange(-8, 3))
-        readout = default if self.readout is None else clone(self.readout)
-        self.readout_ = readout.fit(self._summaries(sequences), y)
-        self.classes_ = self.readout_.classes_
-        self._mark_fitted()
-        return self
-
-    def predict(self, X: Any) -> Array:
-        self._require_current_fit()
-        return self.readout_.predict(self._summaries(self._sequences(X, reset=False)))
-
-    @available_if(lambda self: hasattr(self.readout, "predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        self._require_current_fit()
-        return self.readout_.predict_proba(self._summaries(self._sequences(X, reset=False)))

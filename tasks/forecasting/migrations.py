@@ -23,8 +23,20 @@ def _bank(parts: Parts) -> Parts:
     return parts | {"mixtures": mixing[:, len(mixing) :]}
 
 
+def _transformer(parts: Parts) -> Parts:
+    return parts | {"opening_": None}
+
+
+def _regressor(parts: Parts) -> Parts:
+    # No change counts as too large, so the readout answers as it did.
+    unguarded = {"coarser_": None, "usual_changes_": np.array([[1e300]]), "reach_": 1.0}
+    return _transformer(parts) | unguarded
+
+
 FROM_VERSION_1: dict[str, Callable[[Parts], Parts]] = {
     "Reservoir": _reservoir,
     "Ensemble": _ensemble,
     "Bank": _bank,
+    "ReservoirTransformer": _transformer,
+    "ReservoirRegressor": _regressor,
 }

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,8 +15,13 @@ from qrecall.reservoirs.arrays import Floats
 from qrecall.reservoirs.parallel import in_threads
 from qrecall.reservoirs.quotas import require_memory
 from qrecall.tasks.forecasting.bank import FEWER_FEATURES
+from qrecall.tasks.forecasting.guard import rung_penalties
 
-PENALTIES = tuple(10.0 ** np.arange(-13, 1.1, 0.5))
+PENALTIES = tuple(10.0 ** np.arange(-26, 1.1, 0.5))
+_RESOLVED = 0.99e-13
+"""The least penalty that sums of products resolve. `Triangle` resolves its square."""
+_CLEAN = 1e-4
+"""The share of the variance left unexplained, below which finer penalties can pay."""
 _FOLDS = 5
 _CHUNK_ENTRIES = 2**22
 
@@ -80,6 +86,30 @@ class Moments:
         return Spectrum(variances, axes, axes.T @ covariance[:, count:], *means)
 
 
+class Triangle(Moments):
+    """The rows' QR factor: a few times the work of their products, and twice the digits."""
+
+    def __init__(self, features: Floats, targets: Floats) -> None:
+        super().__init__(features, targets)
+        self._chunk = max(2000, 4 * len(self._origin))
+        self._factor = np.empty((0, 1 + len(self._origin)))
+
+    def _absorb(self, rows: Floats) -> None:
+        # A first column of ones takes the means out of the rest of the factor.
+        stacked = np.empty((len(self._factor) + len(rows), 1 + rows.shape[1]), order="F")
+        stacked[: -len(rows)] = self._factor
+        stacked[-len(rows) :, 0], stacked[-len(rows) :, 1:] = 1, rows
+        factor = lapack.dgeqrt(min(32, *stacked.shape), stacked, overwrite_a=True)[0]
+        self._factor = np.triu(factor[: 1 + self._count])
+
+    def spectrum(self) -> Spectrum:
+        factor = self._factor[1:, 1:] / np.sqrt(self._rows)
+        left, sizes, axes = np.linalg.svd(factor[:, : self._count], full_matrices=False)
+        covariances = sizes[:, None] * (left.T @ factor[:, self._count :])
+        means = np.split(self._sums / self._rows + self._origin, [self._count])
+        return Spectrum(sizes**2, axes.T, covariances, *means)
+
+
 def require_readout(rows: int, features: int, targets: int) -> None:
     """The table, the decomposition of its shorter side, and the weights."""
     side, tables = (rows, 3) if features > rows else (features, 1)
@@ -89,7 +119,10 @@ def require_readout(rows: int, features: int, targets: int) -> None:
 
 
 class TimeOrderedRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Ridge regression, with the penalty that best predicts later rows from earlier ones."""
+    """Ridge regression, with the penalty that best predicts later rows from earlier ones.
+
+    `coarser_` holds the weights and biases of the rungs that `guarded` needs below it.
+    """
 
     def __init__(self, penalties: Sequence[float] = PENALTIES) -> None:
         self.penalties = penalties
@@ -104,6 +137,8 @@ class TimeOrderedRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             partial(tune, X, targets), [np.array(self.penalties)], 1
         )
         weights, biases = spectrum.solve(penalty)
+        rungs = zip(*map(spectrum.solve, rung_penalties(penalty)[:-1]), strict=True)
+        self.coarser_ = tuple(map(np.hstack, rungs))
         each = slice(None) if y.ndim > 1 else 0
         self.penalty_, self.coef_, self.intercept_ = penalty[each], weights.T[each], biases[each]
         return self
@@ -114,15 +149,36 @@ class TimeOrderedRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
 
 def _tuned(features: Floats, targets: Floats, penalties: Floats) -> tuple[Spectrum, Floats]:
-    """The spectrum of all rows, and each target's best penalty."""
-    count = len(features)
-    edges = np.unique(np.linspace(count / 2, count, _FOLDS + 1).astype(int).clip(1))
-    moments, errors = Moments(features, targets), np.zeros((len(penalties), targets.shape[1]))
-    moments.add(features[: edges[0]], targets[: edges[0]])
-    for rows in map(slice, edges, edges[1:]):
-        errors += moments.spectrum().squared_errors(features[rows], targets[rows], penalties)
-        moments.add(features[rows], targets[rows])
-    return moments.spectrum(), penalties[errors.argmin(axis=0)]
+    """The spectrum of all rows, and each target's best penalty.
+
+    Where the least penalties that sums of products resolve are the best, `Triangle` takes over.
+    """
+    coarse = penalties[penalties >= _RESOLVED]
+    errors = np.zeros((len(coarse), targets.shape[1]))
+    folds = _folds(Moments(features, targets), features, targets, 0.5, _FOLDS)
+    for spectrum, rows in folds:
+        if rows is None:
+            return spectrum, coarse[errors.argmin(axis=0)]
+        errors += spectrum.squared_errors(features[rows], targets[rows], coarse)
+        clean = errors.min(axis=0) < _CLEAN * (rows.stop - rows.start) * targets[rows].var(axis=0)
+        if len(coarse) < len(penalties) and (clean & (errors.argmin(axis=0) < 3)).any():
+            break
+    (earlier, rows), (spectrum, _) = _folds(Triangle(features, targets), features, targets, 0.75, 1)
+    errors = earlier.squared_errors(features[rows], targets[rows], penalties)
+    return spectrum, penalties[errors.argmin(axis=0)]
+
+
+def _folds(
+    sums: Moments, features: Floats, targets: Floats, share: float, count: int
+) -> Iterator[tuple[Spectrum, Any]]:
+    """The spectrum of ever more of the first rows, with the rows that come next, or None."""
+    edges = np.unique(
+        np.linspace(share * len(features), len(features), count + 1).astype(int).clip(1)
+    )
+    parts = list(map(slice, [0, *edges], edges))
+    for rows, following in zip(parts, [*parts[1:], None], strict=True):
+        sums.add(features[rows], targets[rows])
+        yield sums.spectrum(), following
 
 
 def _tuned_in_row_space(

@@ -24,6 +24,7 @@ from qrecall.tasks.forecasting.base import ReservoirEstimator
 from qrecall.tasks.forecasting.closed_loop import Design, Loop
 from qrecall.tasks.forecasting.migrations import FROM_VERSION_1
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+from qrecall.tasks.forecasting.sequences import Opening
 
 FORMAT_VERSION = 2
 _PUBLIC = (
@@ -36,7 +37,17 @@ _LINEAR = (
     *("BayesianRidge", "HuberRegressor", "RidgeClassifier", "RidgeClassifierCV"),
     "LogisticRegression",
 )
-_PRIVATE = Bank, Design, Loop, Factor, PauliString, FockSpace, MomentSpace, TimeOrderedRidge
+_PRIVATE = (
+    Bank,
+    Opening,
+    Design,
+    Loop,
+    Factor,
+    PauliString,
+    FockSpace,
+    MomentSpace,
+    TimeOrderedRidge,
+)
 _PREDICTING = "coef_", "intercept_", "classes_", "n_features_in_", "penalty_"
 
 

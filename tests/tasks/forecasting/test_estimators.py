@@ -8,7 +8,11 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_transformer_get_feature_names_out,
+    check_transformer_get_feature_names_out_pandas,
+    parametrize_with_checks,
+)
 
 import qrecall as qr
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
@@ -31,16 +35,24 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize(
+    "check",
+    [check_transformer_get_feature_names_out, check_transformer_get_feature_names_out_pandas],
+)
+def test_scikit_learns_checks_of_feature_names(check):
+    check("ReservoirTransformer", qr.ReservoirTransformer(SMALL))
+
+
 def test_features_are_those_of_the_scaled_series():
     reservoir = qr.Reservoir.random("fermion", seed=1)
-    model = qr.ReservoirTransformer(reservoir, warmup=0, span=0.8)
+    model = qr.ReservoirTransformer(reservoir, warmup=0, span=0.8, continues=False)
     expected = qr.simulate(reservoir, [0.1, 0.9, 0.5]).features
     assert_allclose(model.fit_transform([[10.0], [30.0], [20.0]]), expected, atol=1e-14)
     beyond = [model.transform([[value]])[0, 0] for value in (30, 31, 100, 1e4)]
     assert (np.diff(beyond) < 0).all()
 
 
-@pytest.mark.parametrize("continues", [False, True])
+@pytest.mark.parametrize("continues", [False, True, "auto"])
 def test_no_future_value_changes_an_earlier_prediction(continues):
     model = qr.ReservoirRegressor(continues=continues).fit(X[:400], Y[:400])
     altered = X[400:].copy()

@@ -1,0 +1,96 @@
+"""Labels for whole sequences."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import (
+    ClassifierMixin,
+    clone,
+)
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs.method import Method
+from qrecall.tasks.forecasting.bank import Bank, Reservoirs
+from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
+from qrecall.tasks.forecasting.ridge import require_readout
+from qrecall.tasks.forecasting.running import RunningBank
+
+
+class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
+    """Labels whole sequences, each run from rest, by their mean and last features.
+
+    X is [sequence, time], [sequence, time, column], or a list of sequences of any lengths.
+
+    Args:
+        readout: Any scikit-learn classifier. By default ridge, tuned by leaving one out.
+
+    >>> waves = [np.sin(np.arange(30) / period + k) for period in (1, 4) for k in range(10)]
+    >>> model = ReservoirClassifier().fit(waves, ["fast"] * 10 + ["slow"] * 10)
+    >>> model.predict([np.cos(np.arange(30) / 4)]).tolist()
+    ['slow']
+    """
+
+    def __init__(
+        self,
+        reservoir: Reservoirs = None,
+        *,
+        method: Method | None = None,
+        readout: Any = None,
+        span: float = SPAN,
+    ) -> None:
+        self.reservoir, self.method, self.readout, self.span = reservoir, method, readout, span
+
+    def _sequences(self, X: Any, reset: bool) -> list[Floats]:
+        listed = isinstance(X, list | tuple) and len(X) and all(np.ndim(item) for item in X)
+        if listed or getattr(X, "ndim", None) == 3:
+            found = [check_array(item, ensure_2d=False, dtype=float) for item in X]
+        else:
+            found = list(validate_data(self, X, reset=reset, dtype=float))
+        sequences = [item.reshape(len(item), -1) for item in found]
+        widths = {item.shape[1] for item in sequences} | set(
+            () if reset else self.bank_.centre.shape
+        )
+        if len(widths) > 1:
+            raise ValueError(f"every sequence must have the same columns; got {sorted(widths)}")
+        return sequences
+
+    def _summaries(self, sequences: list[Floats]) -> Floats:
+        running = RunningBank(self.bank_, self.method, max(map(len, sequences)))
+        rewind, rows = running.checkpoint(), []
+        for sequence in sequences:
+            rewind()
+            features = running.feed(sequence)
+            rows.append(np.concatenate([features.mean(axis=0), features[-1]]))
+        return np.array(rows)
+
+    def fit(self, X: Any, y: Any) -> ReservoirClassifier:
+        sequences = self._sequences(X, reset=True)
+        if y is None:
+            raise ValueError(
+                "ReservoirClassifier requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(check_array(y, ensure_2d=False, dtype=None))
+        self.bank_ = Bank.fitted(self.reservoir, np.concatenate(sequences), self.span)
+        require_readout(len(sequences), 2 * self.bank_.feature_count, 1)
+        default = RidgeClassifierCV(10.0 ** np.arange(-8, 3))
+        readout = default if self.readout is None else clone(self.readout)
+        self.readout_ = readout.fit(self._summaries(sequences), y)
+        self.classes_ = self.readout_.classes_
+        self._mark_fitted()
+        return self
+
+    def predict(self, X: Any) -> Array:
+        self._require_current_fit()
+        return self.readout_.predict(self._summaries(self._sequences(X, reset=False)))
+
+    @available_if(lambda self: hasattr(self.readout, "predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        self._require_current_fit()
+        return self.readout_.predict_proba(self._summaries(self._sequences(X, reset=False)))
