@@ -28,7 +28,8 @@ MEMBERS = {
     "Run": "error",
     "State": "density_matrix",
     "Experiment": "report names pubs jobs circuits estimate features save load",
-    "ReservoirForecaster": "fit forecast",
+    "ReservoirRegressor": "start",
+    "ReservoirForecaster": "fit forecast update",
     "PottsNetwork": "random limit sites overlaps energy mixture",
     "AssociativeMemory": "from_strings from_images recall",
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,8 @@ class Bank:
     """What training data fixes: the reservoirs, the scale of each column, and who is fed what.
 
     The first input sites take a column each, and the spare ones take mixtures of the columns.
-    With `curves`, each mixture passes through a logistic curve of its own. Without that, all sites
-    would see nearly the same values of a smooth series, and most features would repeat others.
+    With `curves`, each site's input passes through a logistic curve of its own. Otherwise all
+    sites see nearly the same values of a smooth series, and most features repeat others.
     """
 
     members: Sequence[Reservoir]
@@ -60,7 +60,7 @@ class Bank:
     span: float
     """The share of [0, 1] that the training range takes."""
     curves: Floats | None = None
-    """The slope and the offset of each spare site's logistic curve."""
+    """The slope and the offset of each site's logistic curve."""
 
     @classmethod
     def fitted(
@@ -79,15 +79,17 @@ class Bank:
         spare = repeats * sites - columns
         require_memory(16 * columns * sites, f"mixing {columns:,} columns", FEWER_FEATURES)
         mixtures = np.random.default_rng(0).normal(size=(columns, sites))[:, sites - spare :]
-        low, high = series.min(axis=0), series.max(axis=0)
         return cls(
             members * repeats,
-            (high + low) / 2,
-            np.where(high > low, (high - low) / 2, 1),
+            *range_of(series),
             mixtures / abs(mixtures).sum(axis=0),
             span,
-            _curves(slopes, spare) if slopes else None,
+            _curves(columns, span, spare, slopes) if slopes else None,
         )
+
+    def rescaled(self, series: Floats) -> Bank:
+        centre, half_range = range_of(series)
+        return replace(self, centre=centre, half_range=half_range)
 
     @property
     def feature_names(self) -> list[str]:
@@ -106,11 +108,11 @@ class Bank:
     def inputs(self, series: Floats) -> Floats:
         """[row, input site] in [0, 1], with the members' sites one after another."""
         scaled = self.scaled(series)
-        mixed = scaled @ self.mixtures
+        fed = np.hstack([scaled, scaled @ self.mixtures])
         if self.curves is None:
-            return self._straight(np.hstack([scaled, mixed]))
+            return self._straight(fed)
         slopes, offsets = self.curves
-        return np.hstack([self._straight(scaled), special.expit(slopes * mixed + offsets)])
+        return special.expit(slopes * fed + offsets)
 
     def _straight(self, scaled: Floats) -> Floats:
         """Linear within the training range, and compressed, never cut off, beyond it."""
@@ -119,10 +121,17 @@ class Bank:
         return (0.5 + 0.5 * (self.span * within + room * beyond / (room + abs(beyond)))).clip(0, 1)
 
 
-def _curves(slopes: tuple[float, float], count: int) -> Floats:
+def range_of(series: Floats) -> tuple[Floats, Floats]:
+    """Each column's centre and half width; 1 for the width of a constant."""
+    low, high = series.min(axis=0), series.max(axis=0)
+    return (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+
+
+def _curves(columns: int, span: float, spare: int, slopes: tuple[float, float]) -> Floats:
+    own = np.tile([[special.logit((1 + span) / 2)], [0]], columns)
     # Steps of the golden ratio spread the offsets evenly among sites of any slope.
-    offsets = 0.4 + 0.6 * (np.arange(count) * 0.618034 % 1)
-    return np.array([np.geomspace(*slopes, count), offsets])
+    offsets = 0.4 + 0.6 * (np.arange(spare) * 0.618034 % 1)
+    return np.hstack([own, [np.geomspace(*slopes, spare), offsets]])
 
 
 def _members(reservoirs: Reservoirs) -> list[Reservoir]:

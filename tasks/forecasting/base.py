@@ -60,6 +60,11 @@ class ReservoirEstimator(BaseEstimator):
         params = BaseEstimator.get_params(self)
         return {name: params[name] for name in params if name not in self._read_on_use}
 
+    def _mark_unfitted(self) -> None:
+        """So that a fit that fails halfway leaves no mixture of two models."""
+        if self.__sklearn_is_fitted__():
+            del self._fitted_with
+
     def _mark_fitted(self) -> None:
         self._fitted_with = self._shaping_params()
 

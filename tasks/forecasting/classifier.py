@@ -77,6 +77,7 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
             )
         y = column_or_1d(y, warn=True)
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None))
+        self._mark_unfitted()
         self.bank_ = Bank.fitted(self.reservoir, np.concatenate(sequences), self.span)
         require_readout(len(sequences), 2 * self.bank_.feature_count, 1)
         default = RidgeClassifierCV(10.0 ** np.arange(-8, 3))

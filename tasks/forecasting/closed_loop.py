@@ -1,124 +1,110 @@
-"""A model of a series' next step that is fed its own answers to look further ahead.
-
-A linear autoregression carries trend and season, and the reservoirs correct it as far as their
-penalty allows. With an infinite penalty the autoregression is all that is left.
-"""
+"""An autoregression that reservoirs correct at every step."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.tasks.forecasting.ridge import Moments
+from qrecall.reservoirs.arrays import Array, Floats, Integers
+from qrecall.reservoirs.method import Method
+from qrecall.tasks.forecasting.autoregression import Autoregression, seen, teaching_rows
+from qrecall.tasks.forecasting.bank import Bank
+from qrecall.tasks.forecasting.guard import guarded, largest_changes, rung_penalties
+from qrecall.tasks.forecasting.outlook import Outlook, filled
+from qrecall.tasks.forecasting.ridge import Spectrum, Triangle, interruptibly, require_readout
 from qrecall.tasks.forecasting.running import RunningBank
 
-_WARMUP = 50
-_LAG_WEIGHT = 1e3
-"""Scales the past values up, so that the penalty all but spares them."""
-_DIVERGED = 1e100
+_HELD_STEPS = 50
+_UNSETTLED_ROWS = 200
+_REMEMBERED_ROWS = 2000
+"""How far back the reservoirs start at most, so that a forecast's cost is bounded."""
+_E_FOLDS = 30
 
 
-class Design(NamedTuple):
-    differenced: bool
-    """Whether the model sees the series' changes, which stay in range where a trend does not."""
-    lags: int
-    penalty: float
-
-
-def filled(series: Floats) -> Floats:
-    """With gaps bridged by straight lines."""
-    times, known = np.arange(len(series)), ~np.isnan(series)
-    return np.column_stack(
-        [np.interp(times, times[k], v[k]) for v, k in zip(series.T, known.T, strict=True)]
-    )
-
-
-def _seen(series: Floats, differenced: bool) -> Floats:
-    return np.diff(series, axis=0, prepend=series[:1]) if differenced else series
+def _reaching(bank: Bank, method: Method | None, values: Floats, row: int) -> RunningBank:
+    """Fed the values before this row."""
+    # Loss alone shrinks what the start leaves by exp(−loss · dt / 2) a step.
+    fading = min(member.loss * member.dt / 2 for member in bank.members)
+    remembered = min(_REMEMBERED_ROWS, math.ceil(_E_FOLDS / max(fading, 1e-9)))
+    running, first = RunningBank(bank, method, 1), max(0, row - remembered)
+    running.hold(values[first], _HELD_STEPS)
+    running.skip(values[first:row])
+    return running
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
-    design: Design
-    bank: Any
-    weights: Floats
-    """[reservoir features and then past values, column]."""
-    bias: Floats
+class Lessons:
+    """The features and the past at each teaching row, and what the autoregression misses there."""
 
-    @property
-    def uses_reservoirs(self) -> bool:
-        return math.isfinite(self.design.penalty)
+    linear: Autoregression
+    bank: Bank
+    rows: Integers
+    table: Floats
+    misses: Floats
 
-    def started(self, method: Any, series: Floats) -> Any:
-        running = RunningBank(self.bank, method, 1)
-        running.hold(_seen(series[:1], self.design.differenced)[0], _WARMUP)
-        return running
+    @classmethod
+    def of(
+        cls, series: Floats, linear: Autoregression, bank: Bank, method: Method | None
+    ) -> Lessons:
+        values, rows = seen(filled(series), linear.differenced), teaching_rows(series, linear.lags)
+        rows = rows[rows >= min(_UNSETTLED_ROWS, len(series) // 10)]
+        past, misses = linear.lessons(values, rows)
+        require_readout(len(rows), bank.feature_count + past.shape[1], misses.shape[1])
+        first, last = (rows[0], rows[-1]) if len(rows) else (0, -1)
+        features = _reaching(bank, method, values, first).feed(values[first : last + 1])
+        return cls(linear, bank, rows, np.hstack([features[rows - first], past]), misses)
 
-    def ahead(self, running: Any, past: Floats, horizon: int) -> Floats:
-        """The values after `past`. The reservoirs have been fed all of it but its last row."""
-        (differenced, lags, _), bank = self.design, self.bank
-        values = np.concatenate(
-            [_seen(past[-lags - 1 :], differenced)[-lags:], np.empty((horizon, past.shape[1]))]
+    def part(self, chosen: Array) -> Lessons:
+        arrays = self.rows[chosen], self.table[chosen], self.misses[chosen]
+        return Lessons(self.linear, self.bank, *arrays)
+
+    def spectrum(self) -> Spectrum:
+        # Two rows of zeros stand in where gaps leave nothing to learn: the correction is then 0.
+        table, misses = (
+            each if len(self.rows) > 1 else np.zeros((2, each.shape[1]))
+            for each in (self.table, self.misses)
         )
-        for step in range(horizon):
-            window = values[step : step + lags]
-            row = _LAG_WEIGHT * bank.scaled(window).T.ravel()
-            if self.uses_reservoirs:
-                row = np.concatenate([running.feed(window[-1:])[0], row])
-            values[step + lags] = (row @ self.weights + self.bias).clip(-_DIVERGED, _DIVERGED)
-        return past[-1] + values[lags:].cumsum(axis=0) if differenced else values[lags:]
+        triangle = Triangle(table, misses)
+        interruptibly(triangle.add, table, misses)
+        return interruptibly(triangle.spectrum)
 
 
-def fit_loops(
-    series: Floats, bank_for: Callable[[Floats], Any], method: Any, designs: Sequence[Design]
-) -> list[Loop]:
-    """For designs that differ in their finite penalties alone, or for one. Gaps are no targets."""
-    (differenced, lags, penalty), whole = designs[0], filled(series)
-    seen, known = _seen(whole, differenced), np.isfinite(_seen(series, differenced).sum(axis=1))
-    bank = bank_for(seen)
-    windows = sliding_window_view(_LAG_WEIGHT * bank.scaled(seen), lags, axis=0)
-    running = (
-        Loop(designs[0], bank, np.empty(0), np.empty(0)).started(method, whole)
-        if math.isfinite(penalty)
-        else None
-    )
-    moments, rows = None, max(1000, 4 * lags)
-    if running:
-        running.skip(seen[:lags])
-    # In parts, so that a long series never has its whole table of features in memory.
-    for start in range(lags, len(seen) - 1, 16 * rows):
-        stop = min(start + 16 * rows, len(seen) - 1)
-        table = windows[start - lags + 1 : stop - lags + 1].reshape(stop - start, -1)
-        if running:
-            table = np.hstack([running.feed(seen[start:stop]), table])
-        usable, targets = known[start + 1 : stop + 1], seen[start + 1 : stop + 1]
-        moments = moments or Moments(table, targets)
-        moments.add(table[usable], targets[usable])
-    if moments is None or not known[lags + 1 :].any():
-        raise ValueError("the series has too few consecutive values to learn from")
-    penalties = [design.penalty if running else 1e-6 for design in designs]
-    spectrum = moments.spectrum()
-    return [Loop(d, bank, *spectrum.solve(p)) for d, p in zip(designs, penalties, strict=True)]
+@dataclass(frozen=True, eq=False)
+class ReservoirLoop:
+    linear: Autoregression
+    bank: Bank
+    penalties: Floats
+    """One for each column."""
+    weights: Floats
+    """[feature and then past value, rung and column]. The first rung is no correction."""
+    biases: Floats
+    usual_changes: Floats
 
+    @classmethod
+    def fitted(cls, lessons: Lessons, spectrum: Spectrum, penalties: Floats) -> ReservoirLoop:
+        rungs = zip(*map(spectrum.solve, [np.inf, *rung_penalties(penalties)]), strict=True)
+        weights, biases = map(np.hstack, rungs)
+        biases[: len(penalties)] = 0
+        table = lessons.table if len(lessons.rows) else spectrum.feature_means[None]
+        answers = (table @ weights + biases).reshape(len(table), -1, len(penalties))
+        return cls(
+            lessons.linear, lessons.bank, penalties, weights, biases, largest_changes(answers)
+        )
 
-def rolling_forecasts(
-    loops: Sequence[Loop], method: Any, series: Floats, origins: Sequence[int], horizon: int
-) -> Floats:
-    """[loop, origin, lead, column], from the rows before each origin. The last is no gap."""
-    whole, first, found, fed = filled(series), loops[0], [], 0
-    seen = _seen(whole, first.design.differenced)
-    running = first.started(method, whole) if first.uses_reservoirs else None
-    for origin in origins:
-        if running:
-            running.skip(seen[fed : origin - 1])
-        fed, rewind = origin - 1, running.checkpoint() if running else lambda: None
-        for loop in loops:
-            found.append(loop.ahead(running, whole[:origin], horizon))
+    def ahead(self, outlook: Outlook) -> Floats:
+        values, fed = seen(outlook.whole, self.linear.differenced), outlook.origins[0] - 1
+        running, found = _reaching(self.bank, outlook.method, values, fed), []
+        for index, origin in enumerate(outlook.origins):
+            running.skip(values[fed : origin - 1])
+            fed, rewind = origin - 1, running.checkpoint()
+            correct = partial(self._correction, running)
+            found.append(self.linear.closed_loop(outlook, slice(index, index + 1), correct))
             rewind()
-    return np.reshape(found, (len(origins), len(loops), horizon, -1)).swapaxes(0, 1)
+        return np.concatenate(found)
+
+    def _correction(self, running: RunningBank, newest: Floats, past: Floats) -> Floats:
+        answers = np.concatenate([running.feed(newest)[0], past[0]]) @ self.weights + self.biases
+        return guarded(answers.reshape(-1, len(self.penalties)), self.usual_changes)

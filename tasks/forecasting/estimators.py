@@ -68,6 +68,7 @@ class SeriesEstimator(ReservoirEstimator):
 
     def _fit_bank(self, sequences: list[Floats]) -> None:
         checks.choice("continues", self.continues, ("auto", True, False))
+        self._mark_unfitted()
         whole = np.concatenate(sequences)
         smooth = is_smooth(max(sequences, key=len))
         own = smooth_reservoirs(whole.shape[1]) if smooth and self.reservoir is None else None
@@ -117,6 +118,12 @@ class SeriesEstimator(ReservoirEstimator):
 
         It starts where the training data ended, unless `continues` is False or there were several
         sequences. The estimator itself does not change.
+
+        >>> x = np.sin(np.arange(301) / 5)[:, None]
+        >>> from qrecall import ReservoirRegressor
+        >>> live = ReservoirRegressor().fit(x[:300], x[1:, 0]).start()
+        >>> bool(abs(live.step(x[300]) - np.sin(301 / 5)) < 0.001)
+        True
         """
         self._require_current_fit()
         return Live(self, self._continues(None))

@@ -13,6 +13,7 @@ from qrecall.reservoirs.arrays import Floats
 
 _TRUSTED, _DISTRUSTED = 2.0, 3.0
 """Multiples of a rung's largest change in training, between which it fades out."""
+_SHARE_OF_LAST = 0.3
 _RUNGS = 5
 _FIRST_PENALTY = 1e-2
 
@@ -25,9 +26,10 @@ def rung_penalties(finest: Floats) -> Floats:
 def largest_changes(answers: Floats) -> Floats:
     """[rung above the first, target], from the training rows' `answers[row, rung, target]`."""
     # Rungs that agree to rounding must not shut out those above them.
-    return (
-        abs(np.diff(answers, axis=1)).max(axis=0) + 1e-13 * abs(answers).max(axis=(0, 1)) + 1e-300
-    )
+    largest = abs(np.diff(answers, axis=1)).max(axis=0) + 1e-13 * abs(answers).max(axis=(0, 1))
+    # A fine rung fits its own rows much better than new ones, so it may do a share of the last's.
+    largest[1:] = np.maximum(largest[1:], _SHARE_OF_LAST * largest[:-1])
+    return largest + 1e-300
 
 
 def guarded(answers: Floats, usual_changes: Floats) -> Floats:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from qrecall.tasks.forecasting.blend import Forecast
+
 Parts = dict[str, Any]
 
 
@@ -33,10 +35,23 @@ def _regressor(parts: Parts) -> Parts:
     return _transformer(parts) | unguarded
 
 
+def _forecaster(parts: Parts) -> Parts:
+    # Its intervals were normal and unbounded, and those past its last tested lead were that lead's.
+    spreads, columns = parts.pop("spread_"), len(parts["columns_"])
+    leads = np.minimum(np.arange(len(spreads)) + parts.pop("skipped_"), len(spreads) - 1)
+    endless = np.full(columns, np.inf)
+    ahead = Forecast(parts.pop("forecast_"), spreads[leads], endless, -endless)
+    shares = (0 * parts["backtest_"].fillna(0)).add(parts["backtest_"].index == "reservoir", axis=0)
+    return parts | {"ahead_": ahead, "shares_": shares, "blends_": []}
+
+
+PLAIN_IN_VERSION_2 = "Loop", "Design"
+"""The closed loop that made a version-1 forecast. Its settings and weights stay, as dicts."""
 FROM_VERSION_1: dict[str, Callable[[Parts], Parts]] = {
     "Reservoir": _reservoir,
     "Ensemble": _ensemble,
     "Bank": _bank,
     "ReservoirTransformer": _transformer,
     "ReservoirRegressor": _regressor,
+    "ReservoirForecaster": _forecaster,
 }

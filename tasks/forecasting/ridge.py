@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -24,6 +23,14 @@ _CLEAN = 1e-4
 """The share of the variance left unexplained, below which finer penalties can pay."""
 _FOLDS = 5
 _CHUNK_ENTRIES = 2**22
+_NARROW = 1000
+_T = TypeVar("_T")
+
+
+def interruptibly(function: Callable[..., _T], *arguments: Any) -> _T:
+    """On a thread, since Ctrl-C would otherwise wait for a large decomposition to end."""
+    (result,) = in_threads(lambda given: function(*given), [arguments], 1)
+    return result
 
 
 class Spectrum(NamedTuple):
@@ -99,7 +106,11 @@ class Triangle(Moments):
         stacked = np.empty((len(self._factor) + len(rows), 1 + rows.shape[1]), order="F")
         stacked[: -len(rows)] = self._factor
         stacked[-len(rows) :, 0], stacked[-len(rows) :, 1:] = 1, rows
-        factor = lapack.dgeqrt(min(32, *stacked.shape), stacked, overwrite_a=True)[0]
+        # SciPy's is quicker on narrow tables, but holds Python's lock, and so delays Ctrl-C.
+        if stacked.shape[1] < _NARROW:
+            factor = lapack.dgeqrt(min(32, *stacked.shape), stacked, overwrite_a=True)[0]
+        else:
+            factor = np.linalg.qr(stacked, mode="r")
         self._factor = np.triu(factor[: 1 + self._count])
 
     def spectrum(self) -> Spectrum:
@@ -130,12 +141,9 @@ class TimeOrderedRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> TimeOrderedRidge:
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
         targets = np.asarray(y, float).reshape(len(X), -1)
-        require_readout(*X.shape, targets.shape[1])
+        require_readout(len(X), X.shape[1], targets.shape[1])
         tune = _tuned_in_row_space if X.shape[1] > len(X) else _tuned
-        # On a thread, since Ctrl-C would otherwise wait for a large decomposition to end.
-        ((spectrum, penalty),) = in_threads(
-            partial(tune, X, targets), [np.array(self.penalties)], 1
-        )
+        spectrum, penalty = interruptibly(tune, X, targets, np.array(self.penalties))
         weights, biases = spectrum.solve(penalty)
         rungs = zip(*map(spectrum.solve, rung_penalties(penalty)[:-1]), strict=True)
         self.coarser_ = tuple(map(np.hstack, rungs))

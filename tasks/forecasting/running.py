@@ -101,14 +101,13 @@ def require_table(rows: int, features: int) -> None:
 
 
 def _advance(inputs: Floats, features: Floats | None, group: _Group) -> None:
-    rows = len(inputs)
-    own = np.ascontiguousarray(inputs[:, group.sites].reshape(rows, group.size, -1).swapaxes(0, 1))
-    if features is None:
-        return group.stepper.advance(own, None, no_progress)
-    found = np.empty((group.size, rows, (group.features.stop - group.features.start) // group.size))
-    group.stepper.advance(own, found, no_progress)
-    features[:, group.features] = found.swapaxes(0, 1).reshape(rows, -1)
-    return None
+    def by_reservoir(table: Floats) -> Floats:
+        """A view, [reservoir, row, entry]."""
+        return table.reshape(len(table), group.size, -1).swapaxes(0, 1)
+
+    own = None if features is None else by_reservoir(features[:, group.features])
+    fed = np.ascontiguousarray(by_reservoir(inputs[:, group.sites]))
+    group.stepper.advance(fed, own, no_progress)
 
 
 def _sibling_runs(members: Sequence[Reservoir], largest: int) -> Iterator[list[Reservoir]]:

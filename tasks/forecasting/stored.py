@@ -1,6 +1,7 @@
 """Fitted estimators as JSON. Loading builds only the classes listed here, and runs no code."""
 
 import dataclasses
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,12 +20,17 @@ from qrecall.reservoirs.operators import Factor
 from qrecall.reservoirs.paulis import PauliString
 from qrecall.reservoirs.state import State
 from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.forecasting.autoregression import Autoregression
 from qrecall.tasks.forecasting.bank import Bank
 from qrecall.tasks.forecasting.base import ReservoirEstimator
-from qrecall.tasks.forecasting.closed_loop import Design, Loop
-from qrecall.tasks.forecasting.migrations import FROM_VERSION_1
+from qrecall.tasks.forecasting.blend import Blend, Forecast
+from qrecall.tasks.forecasting.closed_loop import ReservoirLoop
+from qrecall.tasks.forecasting.intervals import Uncertainty
+from qrecall.tasks.forecasting.migrations import FROM_VERSION_1, PLAIN_IN_VERSION_2
+from qrecall.tasks.forecasting.outlook import Persistence
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
 from qrecall.tasks.forecasting.sequences import Opening
+from qrecall.tasks.forecasting.smoothing import Filter, Season, SmoothedColumn, Smoothing
 
 FORMAT_VERSION = 2
 _PUBLIC = (
@@ -38,15 +44,9 @@ _LINEAR = (
     "LogisticRegression",
 )
 _PRIVATE = (
-    Bank,
-    Opening,
-    Design,
-    Loop,
-    Factor,
-    PauliString,
-    FockSpace,
-    MomentSpace,
-    TimeOrderedRidge,
+    *(Bank, Opening, Factor, PauliString, FockSpace, MomentSpace, TimeOrderedRidge),
+    *(Blend, Forecast, Uncertainty, ReservoirLoop, Autoregression, Persistence),
+    *(Smoothing, SmoothedColumn, Season, Filter),
 )
 _PREDICTING = "coef_", "intercept_", "classes_", "n_features_in_", "penalty_"
 
@@ -98,7 +98,8 @@ def _encode(value: Any) -> Any:
     if isinstance(value, pd.Index):
         timed = isinstance(value, pd.DatetimeIndex | pd.PeriodIndex)
         labels = (value.asi8 if timed else value).tolist()
-        return tagged("index", dtype=str(value.dtype), labels=labels, name=value.name)
+        step = value.freqstr if isinstance(value, pd.DatetimeIndex) else None
+        return tagged("index", dtype=str(value.dtype), labels=labels, name=value.name, step=step)
     if isinstance(value, pd.DataFrame):
         return tagged("table", data=value.to_numpy(), index=list(value.index), columns=list(value))
     if isinstance(value, State):
@@ -133,10 +134,14 @@ def _array(dtype: str, values: list[Any]) -> Any:
     return array if array.ndim else array.item()
 
 
-def _index(dtype: str, labels: list[Any], name: Any) -> pd.Index:
+def _index(dtype: str, labels: list[Any], name: Any, step: str | None = None) -> pd.Index:
     if dtype.startswith("period"):
         return pd.PeriodIndex.from_ordinals(labels, freq=pd.PeriodDtype(dtype).freq, name=name)
-    return pd.Index(np.array(labels), name=name).astype(dtype)
+    index = pd.Index(np.array(labels), name=name).astype(dtype)
+    # A step that pandas has no name for is found again from the dates.
+    with suppress(ValueError):
+        index = pd.DatetimeIndex(index, freq=step) if step else index
+    return index
 
 
 def _no_whole_state() -> Any:
@@ -157,6 +162,8 @@ def _decode(stored: Any, version: int) -> Any:
     parts = {key: _decode(part, version) for key, part in stored["parts"].items()}
     if version == 1 and name in FROM_VERSION_1:
         parts = FROM_VERSION_1[name](parts)
+    if version == 1 and name in PLAIN_IN_VERSION_2:
+        return parts
     plain: dict[str, Any] = {
         "tuple": lambda items: tuple(items),
         "dict": lambda items: dict(items),

@@ -161,3 +161,41 @@ def test_doubtful_dates_do_not_give_way_to_a_row_count(tmp_path):
     CLEAN[11::-1].reset_index().to_csv(tmp_path / "s.csv", date_format="%d/%m/%Y")
     with pytest.raises(ValueError, match="--day-first"):
         read_series(tmp_path / "s.csv", "Sales")
+
+
+def forecast_of(qrecall, values, step, horizon):
+    times = pd.date_range("2018-01-01", periods=len(values), freq=step, name="date")
+    pd.Series(values, times, name="y").to_csv("s.csv")
+    output = qrecall(f"forecast s.csv --horizon {horizon} --out f.csv")
+    return pd.read_csv("f.csv"), output
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.r_[50 + np.random.default_rng(3).normal(size=70).cumsum() / 2, 56, 80],
+        np.r_[np.zeros(45), 2, 14],
+    ],
+    ids=["shock", "new product"],
+)
+def test_a_jump_at_the_end_gives_a_modest_forecast_and_a_wide_interval(qrecall, values):
+    found, _ = forecast_of(qrecall, values, "MS", 12)
+    assert found.forecast.between(values.min(), values.max() + np.ptp(values) / 2).all()
+    assert (found.upper - found.lower > values[-1] - values[-2]).all()
+    assert found.upper.max() < 4 * values.max()
+
+
+def test_four_years_of_months_keep_their_season(qrecall):
+    year = np.array([30, 28, 41, 55, 90, 140, 210, 190, 80, 45, 33, 70])
+    values = np.tile(year, 4) + np.random.default_rng(0).normal(0, 2, 48)
+    found, output = forecast_of(qrecall, values, "MS", 9)
+    np.testing.assert_allclose(found.forecast, year[:9], atol=6)
+    assert re.search("Used: (exponential smoothing|seasonal persistence)", output)
+    assert "autoregression" not in output.split("Used: ")[1]
+
+
+def test_rain_is_never_negative(qrecall):
+    rng = np.random.default_rng(1)
+    found, _ = forecast_of(qrecall, rng.exponential(6, 80) * (rng.random(80) < 0.3), "D", 7)
+    assert (found.lower == 0).all()
+    assert (found.forecast > 0).all()

@@ -3,11 +3,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels import datasets
+from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 import qrecall as qr
-from qrecall.tasks.forecasting.bank import Bank
+from qrecall.tasks.forecasting.autoregression import Autoregression
 from qrecall.tasks.forecasting.calendar import continued, on_grid
-from qrecall.tasks.forecasting.closed_loop import Design, fit_loops, rolling_forecasts
+from qrecall.tasks.forecasting.candidates import NAMES, Candidates
+from qrecall.tasks.forecasting.designs import Designs
+from qrecall.tasks.forecasting.outlook import Outlook
+from qrecall.tasks.forecasting.seasons import season_of
+from qrecall.tasks.forecasting.smoothing import Filter
 
 SMALL = qr.Ensemble("qubit", 3, size=2, loss=0.03)
 NOISE = np.random.default_rng(0).normal(size=2000)
@@ -18,7 +23,9 @@ def test_defaults_beat_both_kinds_of_persistence(name, season, gaps):
     data = getattr(datasets, name).load_pandas().data
     model = qr.ReservoirForecaster().fit(data if name == "co2" else data.set_index("YEAR"))
     errors = model.backtest_.iloc[:, 0]
-    assert errors["reservoir"] < min(errors["persistence"], errors["seasonal persistence"])
+    assert errors[["reservoir", "blend"]].max() < min(
+        errors["persistence"], errors["seasonal persistence"]
+    )
     assert (model.season_, model.gaps_) == (season, gaps)
 
 
@@ -34,11 +41,19 @@ def test_a_trend_is_followed_out_of_the_training_range(trend):
     assert abs(ahead.forecast - series[300:]).max() < 0.05 * (series[-1] - series[299])
 
 
-def test_chaos_is_forecast_far_better_than_by_a_linear_model():
-    errors = (
-        qr.ReservoirForecaster(horizon=20).fit(qr.mackey_glass(steps=3000).inputs[::3]).backtest_
-    )
-    assert errors.loc["reservoir"].item() < 0.5 * errors.loc["linear autoregression"].item()
+def test_mackey_glass_is_left_to_the_reservoirs():
+    model = qr.ReservoirForecaster(horizon=20).fit(qr.mackey_glass(steps=4500, seed=50).inputs[::3])
+    errors = model.backtest_.iloc[:, 0]
+    assert errors["reservoir"] < 0.005 * errors["linear autoregression"]
+    assert model.shares_.loc["reservoir"].item() == 1
+
+
+def test_lorenz_is_followed_for_ten_lyapunov_times_and_then_stays_on_its_attractor(lorenz):
+    ahead = qr.ReservoirForecaster().fit(lorenz[:2100]).forecast(horizon=1500)
+    centre, upper = (ahead.xs(name, axis=1, level=1).to_numpy() for name in ("forecast", "upper"))
+    assert abs(centre[:550] - lorenz[2100:2650]).max() < 0.4 * lorenz.std(axis=0).min()
+    assert_allclose(centre[900:].std(axis=0), lorenz.std(axis=0), rtol=0.3)
+    assert (upper - centre)[0].max() < 1e-5 < 5 < (upper - centre)[-1].min()
 
 
 def test_intervals_have_a_random_walks_width():
@@ -46,22 +61,74 @@ def test_intervals_have_a_random_walks_width():
     assert_allclose((ahead.upper - ahead.lower) / 2, 1.645 * np.sqrt(np.arange(1, 10)), rtol=0.3)
 
 
+@pytest.mark.parametrize(("series", "variance"), [(NOISE.cumsum(), 51), (NOISE, 1)])
+def test_intervals_grow_across_a_gap_at_the_end_as_the_error_does(series, variance):
+    ahead = qr.ReservoirForecaster(SMALL).fit(np.r_[series, [np.nan] * 50]).forecast()
+    assert ahead.index[0] == 2050
+    assert (ahead.upper - ahead.forecast)[2050] == pytest.approx(1.645 * variance**0.5, rel=0.25)
+
+
+def test_gaps_in_white_noise_teach_no_memory():
+    series = np.where(np.random.default_rng(1).random(2000) < 0.3, np.nan, NOISE)
+    assert abs(Autoregression.fitted(series[:, None], False, 1).weights.item()) < 0.06
+    ahead = qr.ReservoirForecaster(SMALL).fit(np.r_[series, 2.5]).forecast()
+    assert abs(ahead.forecast).max() < 0.25
+
+
 def test_no_future_value_changes_a_backtests_forecast():
-    series = NOISE[:400, None].cumsum(axis=0)
+    series = (NOISE[:400].cumsum() + 3 * np.sin(np.arange(400) * np.pi / 2) + 50)[:, None]
     series[[100, 290, 300, 301]] = np.nan
-    altered = np.concatenate([series[:300], 50 + series[300:]])
-    for differenced in (False, True):
-        loops = fit_loops(
-            series[:250],
-            lambda seen: Bank.fitted(SMALL, seen, 0.9),
-            None,
-            [Design(differenced, 4, 1e-5)],
-        )
-        ours, other = (
-            rolling_forecasts(loops, None, values, [270, 300], 5) for values in (series, altered)
+    altered = np.concatenate([series[:300], -series[300:]])
+    chosen = Candidates(Designs(SMALL, 0, 0.4, None), 4).chosen(
+        Outlook(series, np.array([250]), 5, None), 250, 270
+    )
+    assert tuple(chosen) == NAMES
+    for model, _ in chosen.values():
+        ours, other, alone = (
+            Outlook(values, np.array(origins), 5, None).answered_by(model)
+            for values, origins in (
+                (series, [270, 300]),
+                (altered, [270, 300]),
+                (series[:300], [300]),
+            )
         )
         assert_array_equal(ours, other)
-        assert_array_equal(ours[:, 1:], rolling_forecasts(loops, None, series[:300], [300], 5))
+        assert_allclose(ours[1:], alone, rtol=1e-10)
+
+
+@pytest.mark.parametrize("seasonal", [None, "add", "mul"])
+def test_a_kept_filter_forecasts_as_statsmodels_does(seasonal):
+    values = 20 + np.arange(62) / 5 + np.resize([3, -1, 0, -2, 1], 62) + NOISE[:62].cumsum() / 3
+    options = {"trend": "add", "damped_trend": True}
+    options |= {"seasonal": seasonal, "seasonal_periods": 5} if seasonal else {}
+    start = "heuristic" if seasonal else "estimated"
+    theirs = ETSModel(values, initialization_method=start, **options).fit(disp=False).forecast(12)
+    ours = Filter.fitted(values, **options).ahead(values, np.array([62]), 12)[0]
+    assert_allclose(ours, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("step", "season"),
+    {"MS": 12, "QE": 4, "W": 52, "D": 7, "B": 5, "h": 24, "30min": 48, "s": 60, "YS": 1}.items(),
+)
+def test_the_season_comes_from_the_dates(step, season):
+    assert season_of(NOISE[:200, None], pd.date_range("2000", periods=200, freq=step)) == season
+
+
+def test_a_clear_period_outweighs_the_calendar():
+    wave = np.sin(np.arange(300) * np.pi / 15)[:, None]
+    assert season_of(wave, pd.date_range("2000", periods=300)) == 30
+
+
+@pytest.mark.parametrize("method", [qr.Aer(), qr.Compiled(), qr.Shots(10**4)], ids=range(3))
+def test_any_method(method):
+    values = [0.3]
+    for _ in range(61):
+        values.append(3.8 * values[-1] * (1 - values[-1]))
+    pair = qr.Ensemble("qubit", 2, size=3, input_sites=2, observables=("occupations", "x"))
+    model = qr.ReservoirForecaster(pair, horizon=1, method=method, span=0.9).fit(values[:60])
+    assert model.shares_.loc["reservoir"].item() > 0.5
+    assert model.update(values[60]).forecast().forecast.item() == pytest.approx(values[61], abs=0.1)
 
 
 def test_several_series_trailing_gaps_and_saving(tmp_path):
@@ -105,7 +172,8 @@ def test_times_are_completed_and_continued(whole):
 @pytest.mark.parametrize(
     ("series", "message"),
     [
-        (np.ones(20), "needs 50"),
+        (np.ones(9), "takes 10 rows.*got 9"),
+        (np.full(20, 1e200), "at most 1e.100"),
         (pd.Series(1.0, [0, 1, 1, 2]), "its own time"),
         (pd.Series(1.0, [0, 1, 2, 3, 4.5, 5.5]), "evenly spaced"),
         (pd.Series(1.0, list("abc")), "dates or numbers"),
@@ -114,11 +182,3 @@ def test_times_are_completed_and_continued(whole):
 def test_bad_series_are_refused(series, message):
     with pytest.raises(ValueError, match=message):
         qr.ReservoirForecaster().fit(series)
-
-
-@pytest.mark.parametrize(
-    ("values", "advice"), [(29, "a longer series"), (96, "a horizon of at most 19")]
-)
-def test_a_short_series_gets_advice_that_works(values, advice):
-    with pytest.raises(ValueError, match=advice):
-        qr.ReservoirForecaster(horizon=20).fit(np.sin(np.arange(values)))

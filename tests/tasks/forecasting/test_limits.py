@@ -54,7 +54,7 @@ def test_too_much_is_refused_before_any_reservoir_starts(kind, monkeypatch):
         FITS[kind](WIDE[:, :1], reservoir=qr.Ensemble("qubit", size=10**7))
     with pytest.raises(qr.TooLargeError, match="for 100,000 columns"):
         FITS[kind](np.ones((4, 10**5)))
-    monkeypatch.setattr(quotas, "allowed_memory", lambda: 5e6)
+    monkeypatch.setattr(quotas, "memory_limit", lambda: 4e6)
     with pytest.raises(qr.TooLargeError, match="fewer columns"):
         FITS[kind](WIDE)
 
@@ -62,6 +62,26 @@ def test_too_much_is_refused_before_any_reservoir_starts(kind, monkeypatch):
 def test_a_huge_warmup_is_refused():
     with pytest.raises(qr.TooLargeError, match="warmup must be at most 1,000,000"):
         qr.ReservoirTransformer(TINY, warmup=10**12).fit(WIDE[:, :1])
+
+
+def test_the_forecasters_limits():
+    model = qr.ReservoirForecaster(TINY, horizon=10**9)
+    with pytest.raises(qr.TooLargeError, match="horizon must be at most 100,000"):
+        model.fit(WIDE[:, 0])
+    with pytest.raises(qr.TooLargeError, match="columns must be at most 10,000"):
+        model.fit(np.ones((20, 10**5)))
+    model.set_params(horizon=2, season=10**30).fit(WIDE[:, 0])
+    assert abs(model.forecast().forecast).max() < 2
+    with pytest.raises(qr.TooLargeError, match="horizon must be at most 100,000"):
+        model.forecast(horizon=10**9)
+
+
+def test_a_wide_table_is_forecast_in_independent_parts():
+    whole, part = (
+        qr.ReservoirForecaster(TINY, horizon=2, season=1).fit(WIDE[:, :count]).forecast()
+        for count in (18, 9)
+    )
+    assert_allclose(whole[part.columns], part)
 
 
 def test_reservoirs_give_together_what_they_give_alone():

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -87,6 +88,21 @@ def test_several_sequences_each_start_from_rest():
         model.fit(sequences, delayed[1:])
     with pytest.raises(ValueError, match="features"):
         model.fit([X, X[:, :1]], [Y, Y])
+
+
+def test_a_fit_that_fails_leaves_no_half_changed_model():
+    model = qr.ReservoirRegressor(SMALL).fit(X, Y)
+    with pytest.raises(qr.TooLargeError):
+        model.set_params(warmup=10**9).fit(100 * X, Y)
+    with pytest.raises(NotFittedError):
+        model.predict(X[1:])
+
+
+def test_a_wide_triangle_is_scikit_learns_ridge():
+    features, targets = RNG.normal(size=(30, 1100)), X[:30]
+    triangle = Triangle(features, targets)
+    triangle.add(features, targets)
+    assert_allclose(triangle.spectrum().solve(0.1)[0].T, Ridge(3).fit(features, targets).coef_)
 
 
 def test_the_triangle_agrees_with_the_products_and_resolves_more():

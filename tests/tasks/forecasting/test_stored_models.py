@@ -26,7 +26,7 @@ def expected(version):
     return json.loads((STORED / f"estimators-v{version}" / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("kind", USES)
 def test_stored_models_give_their_numbers_and_save_again(kind, version, tmp_path):
     model, numbers = qr.load_model(STORED / f"estimators-v{version}/{kind}.json"), expected(version)
@@ -39,6 +39,21 @@ def test_stored_models_give_their_numbers_and_save_again(kind, version, tmp_path
 def test_the_first_stored_regressor_gives_its_numbers():
     found = qr.load_model(STORED / "model-v1.json").predict(X[500:510])
     assert_allclose(found, expected(1)["model-v1"], atol=1e-8)
+
+
+def test_a_stored_forecaster_takes_newer_rows():
+    model = qr.load_model(STORED / "estimators-v2/forecaster.json").update([21.0, 24.5])
+    assert_allclose(model.forecast(horizon=15), expected(2)["updated"], atol=1e-7)
+
+
+def test_a_version_1_forecaster_is_whole_and_says_what_needs_a_fit():
+    model = qr.load_model(STORED / "estimators-v1/forecaster.json")
+    assert_array_equal(model.backtest_, expected(1)["backtest"])
+    assert (model.gaps_, str(model.forecast(horizon=2).index[-1].date())) == (3, "2025-04-01")
+    for wish in (lambda: model.forecast(horizon=10), lambda: model.update(5.0)):
+        with pytest.raises(ValueError, match="fit it again"):
+            wish()
+    assert len(model.fit(model.series_).update(5.0).forecast(horizon=10)) == 10
 
 
 def test_version_1_fermions_become_uncut_bosons():
