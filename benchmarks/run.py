@@ -6,7 +6,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-SECTIONS = ("steps", "sizes", "scale", "survey", "memory", "potts", "gates", "noise", "forecasts")
+SECTIONS = (
+    "steps",
+    "sizes",
+    "scale",
+    "survey",
+    "memory",
+    "potts",
+    "gates",
+    "noise",
+    "forecasts",
+    "chaos",
+    "m3",
+    "fits",
+)
 
 if __name__ == "__main__":
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
