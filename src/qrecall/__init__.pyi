@@ -39,8 +39,8 @@ from .tasks.capacities.memory import memory_capacity as memory_capacity
 from .tasks.capacities.memory import parity_capacity as parity_capacity
 from .tasks.capacities.scoring import score as score
 from .tasks.ensembles.ensemble import Ensemble as Ensemble
-from .tasks.forecasting.estimators import ReservoirClassifier as ReservoirClassifier
-from .tasks.forecasting.estimators import ReservoirRegressor as ReservoirRegressor
+from .tasks.forecasting.classifier import ReservoirClassifier as ReservoirClassifier
+from .tasks.forecasting.regressor import ReservoirRegressor as ReservoirRegressor
 from .tasks.forecasting.estimators import ReservoirTransformer as ReservoirTransformer
 from .tasks.forecasting.forecaster import ReservoirForecaster as ReservoirForecaster
 from .tasks.plots.curves import color_of as color_of

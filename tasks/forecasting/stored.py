@@ -1,6 +1,7 @@
 """Fitted estimators as JSON. Loading builds only the classes listed here, and runs no code."""
 
 import dataclasses
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,22 +10,29 @@ import pandas as pd
 from scipy import special
 from sklearn import linear_model
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 import qrecall
-from qrecall.reservoirs._support import checks
-from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
-from qrecall.reservoirs.model.operators import Factor
-from qrecall.reservoirs.model.paulis import PauliString
-from qrecall.reservoirs.spaces.fock import FockSpace
-from qrecall.reservoirs.spaces.moments import MomentSpace
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs import checks
+from qrecall.reservoirs.files import PathLike, checked_output, read_json, write_json
+from qrecall.reservoirs.fock import FockSpace
+from qrecall.reservoirs.moments import MomentSpace
+from qrecall.reservoirs.operators import Factor
+from qrecall.reservoirs.paulis import PauliString
+from qrecall.reservoirs.state import State
+from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.forecasting.autoregression import Autoregression
 from qrecall.tasks.forecasting.bank import Bank
-from qrecall.tasks.forecasting.closed_loop import Design, Loop
-from qrecall.tasks.forecasting.estimators import ReservoirEstimator
+from qrecall.tasks.forecasting.base import ReservoirEstimator
+from qrecall.tasks.forecasting.blend import Blend, Forecast
+from qrecall.tasks.forecasting.closed_loop import ReservoirLoop
+from qrecall.tasks.forecasting.intervals import Uncertainty
+from qrecall.tasks.forecasting.migrations import FROM_VERSION_1, PLAIN_IN_VERSION_2
+from qrecall.tasks.forecasting.outlook import Persistence
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
+from qrecall.tasks.forecasting.sequences import Opening
+from qrecall.tasks.forecasting.smoothing import Filter, Season, SmoothedColumn, Smoothing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PUBLIC = (
     *("Reservoir", "Ensemble", "Measurement", "Operator", "Exact", "Aer", "Compiled", "Shots"),
     *("Trotter", "Compact", "ReservoirTransformer", "ReservoirRegressor", "ReservoirClassifier"),
@@ -35,7 +43,11 @@ _LINEAR = (
     *("BayesianRidge", "HuberRegressor", "RidgeClassifier", "RidgeClassifierCV"),
     "LogisticRegression",
 )
-_PRIVATE = Bank, Design, Loop, Factor, PauliString, FockSpace, MomentSpace, TimeOrderedRidge
+_PRIVATE = (
+    *(Bank, Opening, Factor, PauliString, FockSpace, MomentSpace, TimeOrderedRidge),
+    *(Blend, Forecast, Uncertainty, ReservoirLoop, Autoregression, Persistence),
+    *(Smoothing, SmoothedColumn, Season, Filter),
+)
 _PREDICTING = "coef_", "intercept_", "classes_", "n_features_in_", "penalty_"
 
 
@@ -86,7 +98,8 @@ def _encode(value: Any) -> Any:
     if isinstance(value, pd.Index):
         timed = isinstance(value, pd.DatetimeIndex | pd.PeriodIndex)
         labels = (value.asi8 if timed else value).tolist()
-        return tagged("index", dtype=str(value.dtype), labels=labels, name=value.name)
+        step = value.freqstr if isinstance(value, pd.DatetimeIndex) else None
+        return tagged("index", dtype=str(value.dtype), labels=labels, name=value.name, step=step)
     if isinstance(value, pd.DataFrame):
         return tagged("table", data=value.to_numpy(), index=list(value.index), columns=list(value))
     if isinstance(value, State):
@@ -104,7 +117,9 @@ def _encode(value: Any) -> Any:
             )
         return tagged(name, **value.get_params(deep=False))
     if known and dataclasses.is_dataclass(value):
-        return tagged(name, **{f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+        own = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        first = {"first": value.indices.start} if isinstance(value, Ensemble) else {}
+        return tagged(name, **own, **first)
     if known:
         return tagged(name, **value._asdict())
     raise ValueError(
@@ -119,37 +134,53 @@ def _array(dtype: str, values: list[Any]) -> Any:
     return array if array.ndim else array.item()
 
 
-def _index(dtype: str, labels: list[Any], name: Any) -> pd.Index:
+def _index(dtype: str, labels: list[Any], name: Any, step: str | None = None) -> pd.Index:
     if dtype.startswith("period"):
         return pd.PeriodIndex.from_ordinals(labels, freq=pd.PeriodDtype(dtype).freq, name=name)
-    return pd.Index(np.array(labels), name=name).astype(dtype)
+    index = pd.Index(np.array(labels), name=name).astype(dtype)
+    # A step that pandas has no name for is found again from the dates.
+    with suppress(ValueError):
+        index = pd.DatetimeIndex(index, freq=step) if step else index
+    return index
 
 
 def _no_whole_state() -> Any:
     raise ValueError("a loaded model keeps only the reduced state")
 
 
-def _decode(stored: Any) -> Any:
+def _ensemble(first: int, options: dict[str, Any], **own: Any) -> Ensemble:
+    ensemble = Ensemble(**own, **options)
+    return ensemble._part(range(first, first + ensemble.size)) if first else ensemble
+
+
+def _decode(stored: Any, version: int) -> Any:
     if isinstance(stored, list):
-        return list(map(_decode, stored))
+        return [_decode(item, version) for item in stored]
     if not isinstance(stored, dict):
         return stored
-    name, parts = stored["type"], {key: _decode(part) for key, part in stored["parts"].items()}
+    name = stored["type"]
+    parts = {key: _decode(part, version) for key, part in stored["parts"].items()}
+    if version == 1 and name in FROM_VERSION_1:
+        parts = FROM_VERSION_1[name](parts)
+    if version == 1 and name in PLAIN_IN_VERSION_2:
+        return parts
     plain: dict[str, Any] = {
         "tuple": lambda items: tuple(items),
         "dict": lambda items: dict(items),
         "array": _array,
         "index": _index,
         "table": pd.DataFrame,
+        "Ensemble": _ensemble,
         "state": partial(State, _whole=_no_whole_state),
     }
     if name in plain:
         return plain[name](**parts)
     fitted = {key: parts.pop(key) for key in list(parts) if key.endswith("_") and key[0] != "_"}
-    options = parts.pop("options") if name == "Ensemble" else {}
-    built = LinearReadout() if name == "readout" else _kind(name)(**parts, **options)
+    built = LinearReadout() if name == "readout" else _kind(name)(**parts)
     for key, value in fitted.items():
         setattr(built, key, value)
+    if isinstance(built, ReservoirEstimator):
+        built._mark_fitted()
     return built
 
 
@@ -162,11 +193,13 @@ def save_model(model: ReservoirEstimator, path: PathLike, *, overwrite: bool = F
     [50.0]
     """
     checks.instance("model", model, ReservoirEstimator, "one of qrecall's estimators")
-    check_is_fitted(model)
+    model._require_current_fit()
     path = checked_output(path, (".json",), overwrite)
     write_json(path, FORMAT_VERSION, {"model": _encode(model)}, overwrite)
 
 
 def load_model(path: PathLike) -> Any:
     """Read an estimator that `save_model` wrote, in this release or an earlier one."""
-    return read_json(path, FORMAT_VERSION, lambda stored: _decode(stored["model"]))
+    return read_json(
+        path, FORMAT_VERSION, lambda stored: _decode(stored["model"], stored["format_version"])
+    )

@@ -37,7 +37,7 @@ def forecast(
     out: Annotated[Path | None, option("Output", "The forecast, as .csv.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Forecast a column of a table, and compare the backtest with three baselines."""
+    """Forecast a column of a table, and compare its models in a backtest."""
     from qrecall.cli.readers.series import read_series
     from qrecall.reservoirs._support import checks
     from qrecall.tasks.storage.results import write_csv
