@@ -39,10 +39,10 @@ from .tasks.capacities.memory import memory_capacity as memory_capacity
 from .tasks.capacities.memory import parity_capacity as parity_capacity
 from .tasks.capacities.scoring import score as score
 from .tasks.ensembles.ensemble import Ensemble as Ensemble
-from .tasks.forecasting.classifier import ReservoirClassifier as ReservoirClassifier
-from .tasks.forecasting.regressor import ReservoirRegressor as ReservoirRegressor
-from .tasks.forecasting.estimators import ReservoirTransformer as ReservoirTransformer
-from .tasks.forecasting.forecaster import ReservoirForecaster as ReservoirForecaster
+from .tasks.forecasting.estimators.classifier import ReservoirClassifier as ReservoirClassifier
+from .tasks.forecasting.estimators.forecaster import ReservoirForecaster as ReservoirForecaster
+from .tasks.forecasting.estimators.regressor import ReservoirRegressor as ReservoirRegressor
+from .tasks.forecasting.estimators.transformer import ReservoirTransformer as ReservoirTransformer
 from .tasks.plots.curves import color_of as color_of
 from .tasks.plots.curves import plot_bars as plot_bars
 from .tasks.plots.curves import plot_curves as plot_curves

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.quotas import TooLargeError, require_memory
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
+from qrecall.reservoirs.model.reservoir import Reservoir
+from qrecall.tasks.ensembles.ensemble import Ensemble
 
 Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None
 MOST_RESERVOIRS = 20_000

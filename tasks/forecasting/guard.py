@@ -9,7 +9,7 @@ linear model's than `_DISTRUSTED` times the sum of those changes.
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 
 _TRUSTED, _DISTRUSTED = 2.0, 3.0
 """Multiples of a rung's largest change in training, between which it fades out."""

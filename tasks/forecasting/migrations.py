@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.tasks.forecasting.blend import Forecast
+from qrecall.tasks.forecasting.models.blend import Forecast
 
 Parts = dict[str, Any]
 

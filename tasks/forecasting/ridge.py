@@ -10,9 +10,9 @@ from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.reservoirs.parallel import in_threads
-from qrecall.reservoirs.quotas import require_memory
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.tasks.forecasting.bank import FEWER_FEATURES
 from qrecall.tasks.forecasting.guard import rung_penalties
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.quotas import require_memory
+from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.method import Method, Stepper, no_progress
-from qrecall.reservoirs.model import Reservoir
-from qrecall.reservoirs.moments import space_of
-from qrecall.reservoirs.parallel import in_threads
-from qrecall.reservoirs.quotas import require_memory
-from qrecall.reservoirs.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.state import State, initial_state
+from qrecall.reservoirs.spaces.moments import space_of
+from qrecall.reservoirs.spaces.state import State, initial_state
 from qrecall.tasks.forecasting.bank import FEWER_FEATURES, Bank
 
 _CHUNK_ENTRIES = 2**21

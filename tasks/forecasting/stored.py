@@ -12,25 +12,25 @@ from sklearn import linear_model
 from sklearn.base import BaseEstimator
 
 import qrecall
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.files import PathLike, checked_output, read_json, write_json
-from qrecall.reservoirs.fock import FockSpace
-from qrecall.reservoirs.moments import MomentSpace
-from qrecall.reservoirs.operators import Factor
-from qrecall.reservoirs.paulis import PauliString
-from qrecall.reservoirs.state import State
-from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.forecasting.autoregression import Autoregression
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
+from qrecall.reservoirs.model.operators import Factor
+from qrecall.reservoirs.model.paulis import PauliString
+from qrecall.reservoirs.spaces.fock import FockSpace
+from qrecall.reservoirs.spaces.moments import MomentSpace
+from qrecall.reservoirs.spaces.state import State
+from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Bank
-from qrecall.tasks.forecasting.base import ReservoirEstimator
-from qrecall.tasks.forecasting.blend import Blend, Forecast
-from qrecall.tasks.forecasting.closed_loop import ReservoirLoop
-from qrecall.tasks.forecasting.intervals import Uncertainty
+from qrecall.tasks.forecasting.estimators.base import ReservoirEstimator
+from qrecall.tasks.forecasting.estimators.sequences import Opening
 from qrecall.tasks.forecasting.migrations import FROM_VERSION_1, PLAIN_IN_VERSION_2
-from qrecall.tasks.forecasting.outlook import Persistence
+from qrecall.tasks.forecasting.models.autoregression import Autoregression
+from qrecall.tasks.forecasting.models.blend import Blend, Forecast
+from qrecall.tasks.forecasting.models.closed_loop import ReservoirLoop
+from qrecall.tasks.forecasting.models.intervals import Uncertainty
+from qrecall.tasks.forecasting.models.outlook import Persistence
+from qrecall.tasks.forecasting.models.smoothing import Filter, Season, SmoothedColumn, Smoothing
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
-from qrecall.tasks.forecasting.sequences import Opening
-from qrecall.tasks.forecasting.smoothing import Filter, Season, SmoothedColumn, Smoothing
 
 FORMAT_VERSION = 2
 _PUBLIC = (

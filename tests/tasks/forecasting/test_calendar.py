@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qrecall.tasks.forecasting.calendar import continued, on_grid
+from qrecall.tasks.forecasting.times.calendar import continued, on_grid
 
 TABLE = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=40), "sales": np.arange(40.0)})
 NEWEST_FIRST = TABLE[::-1].reset_index(drop=True)

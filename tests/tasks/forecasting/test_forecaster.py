@@ -6,13 +6,13 @@ from statsmodels import datasets
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 import qrecall as qr
-from qrecall.tasks.forecasting.autoregression import Autoregression
-from qrecall.tasks.forecasting.calendar import continued, on_grid
-from qrecall.tasks.forecasting.candidates import NAMES, Candidates
-from qrecall.tasks.forecasting.designs import Designs
-from qrecall.tasks.forecasting.outlook import Outlook
-from qrecall.tasks.forecasting.seasons import season_of
-from qrecall.tasks.forecasting.smoothing import Filter
+from qrecall.tasks.forecasting.models.autoregression import Autoregression
+from qrecall.tasks.forecasting.models.candidates import NAMES, Candidates
+from qrecall.tasks.forecasting.models.designs import Designs
+from qrecall.tasks.forecasting.models.outlook import Outlook
+from qrecall.tasks.forecasting.models.smoothing import Filter
+from qrecall.tasks.forecasting.times.calendar import continued, on_grid
+from qrecall.tasks.forecasting.times.seasons import season_of
 
 SMALL = qr.Ensemble("qubit", 3, size=2, loss=0.03)
 NOISE = np.random.default_rng(0).normal(size=2000)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import qrecall as qr
-from qrecall.reservoirs import quotas
+from qrecall.reservoirs._support import quotas
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
 
 TINY = qr.Ensemble("qubit", 2, size=2)

@@ -6,7 +6,7 @@ from datetime import date
 
 import pandas as pd
 
-from qrecall.tasks.forecasting.calendar import LEAST_FILLED, on_grid
+from qrecall.tasks.forecasting.times.calendar import LEAST_FILLED, on_grid
 
 YEAR = r"(?:18|19|20)\d\d"
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"

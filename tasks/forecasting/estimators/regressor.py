@@ -15,15 +15,15 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method
 from qrecall.tasks.forecasting.bank import Reservoirs
-from qrecall.tasks.forecasting.base import SPAN
-from qrecall.tasks.forecasting.estimators import WARMUP, Continues, SeriesEstimator
+from qrecall.tasks.forecasting.estimators.base import SPAN
+from qrecall.tasks.forecasting.estimators.sequences import is_several
+from qrecall.tasks.forecasting.estimators.transformer import WARMUP, Continues, SeriesEstimator
 from qrecall.tasks.forecasting.guard import guarded, largest_changes
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge, require_readout
 from qrecall.tasks.forecasting.running import RunningBank
-from qrecall.tasks.forecasting.sequences import is_several
 
 _REACH, _FADE = 1.2, 0.1
 """How far from the training range's centre, in its half widths, the readout starts to fade."""

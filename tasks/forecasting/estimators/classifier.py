@@ -14,10 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs
-from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
+from qrecall.tasks.forecasting.estimators.base import SPAN, ReservoirEstimator
 from qrecall.tasks.forecasting.ridge import require_readout
 from qrecall.tasks.forecasting.running import RunningBank
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array
 
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.tasks.forecasting.calendar import continued
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.tasks.forecasting.times.calendar import continued
 
 MOST_STEPS = 100_000
 """That a forecast may look ahead, and that a gap at a series' end may last."""

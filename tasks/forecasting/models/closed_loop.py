@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Floats, Integers
+from qrecall.reservoirs._support.arrays import Array, Floats, Integers
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.forecasting.autoregression import Autoregression, seen, teaching_rows
 from qrecall.tasks.forecasting.bank import Bank
 from qrecall.tasks.forecasting.guard import guarded, largest_changes, rung_penalties
-from qrecall.tasks.forecasting.outlook import Outlook, filled
+from qrecall.tasks.forecasting.models.autoregression import Autoregression, seen, teaching_rows
+from qrecall.tasks.forecasting.models.outlook import Outlook, filled
 from qrecall.tasks.forecasting.ridge import Spectrum, Triangle, interruptibly, require_readout
 from qrecall.tasks.forecasting.running import RunningBank
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method
-from qrecall.tasks.ensemble import Ensemble
-from qrecall.tasks.forecasting.autoregression import Autoregression, seen
+from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs, is_smooth
-from qrecall.tasks.forecasting.closed_loop import Lessons, ReservoirLoop
-from qrecall.tasks.forecasting.outlook import Outlook, complete_rows, filled
+from qrecall.tasks.forecasting.models.autoregression import Autoregression, seen
+from qrecall.tasks.forecasting.models.closed_loop import Lessons, ReservoirLoop
+from qrecall.tasks.forecasting.models.outlook import Outlook, complete_rows, filled
 
 _PENALTIES = 10.0 ** np.arange(2, -27, -1)
 _AS_GOOD = 1.05

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Array, Floats, Integers
+from qrecall.reservoirs._support.arrays import Array, Floats, Integers
 from qrecall.reservoirs.method import Method
 
 _MARGIN = 0.5

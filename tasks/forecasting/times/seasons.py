@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import signal
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.tasks.forecasting.outlook import complete_rows, filled
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.tasks.forecasting.models.outlook import complete_rows, filled
 
 _MOST_ROWS = 8000
 _CYCLES = "1min", "1h", "1D", "7D", "365.25D"

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.reservoirs.quotas import require_memory
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import Reservoirs
-from qrecall.tasks.forecasting.base import ReservoirEstimator
-from qrecall.tasks.forecasting.blend import BLEND, Blend, Forecast
-from qrecall.tasks.forecasting.calendar import continued, on_grid
-from qrecall.tasks.forecasting.candidates import NAMES, Candidates
-from qrecall.tasks.forecasting.designs import GENERAL, Designs
-from qrecall.tasks.forecasting.outlook import complete_rows
-from qrecall.tasks.forecasting.seasons import season_of
-from qrecall.tasks.forecasting.updates import MOST_STEPS, checked_values, extended
+from qrecall.tasks.forecasting.estimators.base import ReservoirEstimator
+from qrecall.tasks.forecasting.models.blend import BLEND, Blend, Forecast
+from qrecall.tasks.forecasting.models.candidates import NAMES, Candidates
+from qrecall.tasks.forecasting.models.designs import GENERAL, Designs
+from qrecall.tasks.forecasting.models.outlook import complete_rows
+from qrecall.tasks.forecasting.times.calendar import continued, on_grid
+from qrecall.tasks.forecasting.times.seasons import season_of
+from qrecall.tasks.forecasting.times.updates import MOST_STEPS, checked_values, extended
 
 FEWEST_VALUES = 10
 MOST_COLUMNS = 10_000

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.tasks.forecasting.outlook import Outlook, filled, is_shock
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.tasks.forecasting.models.outlook import Outlook, filled, is_shock
 
 _MOST_ROWS, _MOST_SEASONS = 500, 6
 _CLEAR_SEASON = 0.5

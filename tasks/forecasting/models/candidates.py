@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrecall.reservoirs.arrays import Floats
-from qrecall.tasks.forecasting.autoregression import Autoregression, seen
-from qrecall.tasks.forecasting.closed_loop import Lessons, ReservoirLoop
-from qrecall.tasks.forecasting.designs import Designs, first_as_good
-from qrecall.tasks.forecasting.outlook import Model, Outlook, Persistence, filled
-from qrecall.tasks.forecasting.smoothing import Smoothing
+from qrecall.reservoirs._support.arrays import Floats
+from qrecall.tasks.forecasting.models.autoregression import Autoregression, seen
+from qrecall.tasks.forecasting.models.closed_loop import Lessons, ReservoirLoop
+from qrecall.tasks.forecasting.models.designs import Designs, first_as_good
+from qrecall.tasks.forecasting.models.outlook import Model, Outlook, Persistence, filled
+from qrecall.tasks.forecasting.models.smoothing import Smoothing
 
 RESERVOIR, LINEAR, SMOOTHING = "reservoir", "linear autoregression", "exponential smoothing"
 BASELINES = "seasonal persistence", "persistence"

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from qrecall.reservoirs.arrays import Floats, Integers
-from qrecall.tasks.forecasting.outlook import Outlook
+from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.tasks.forecasting.models.outlook import Outlook
 
 RECENT_STEPS = 8
 _SURPRISE = 3

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from qrecall.tasks.ensemble import Ensemble
+from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.forecasting.bank import default_reservoirs
 from qrecall.tasks.forecasting.running import same
-from qrecall.tasks.realizations import changed
+from qrecall.tasks.running.realizations import changed
 
 SPAN = 0.9
 _NESTED = "reservoir__"

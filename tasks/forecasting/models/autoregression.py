@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.tasks.forecasting.bank import range_of
-from qrecall.tasks.forecasting.outlook import Outlook, filled, is_shock
+from qrecall.tasks.forecasting.models.outlook import Outlook, filled, is_shock
 from qrecall.tasks.forecasting.ridge import Moments
 
 MOST_ROWS = 10_000

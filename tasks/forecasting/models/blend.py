@@ -7,14 +7,25 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Floats, Integers
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.method import Method, Progress
-from qrecall.tasks.forecasting.candidates import BASELINES, NAMES, RESERVOIR, SMOOTHING, Candidates
-from qrecall.tasks.forecasting.intervals import RECENT_STEPS, Uncertainty, after_shocks, liveliness
-from qrecall.tasks.forecasting.outlook import Model, Outlook, complete_rows
-from qrecall.tasks.forecasting.smoothing import Smoothing
-from qrecall.tasks.forecasting.updates import MOST_STEPS
+from qrecall.tasks.forecasting.models.candidates import (
+    BASELINES,
+    NAMES,
+    RESERVOIR,
+    SMOOTHING,
+    Candidates,
+)
+from qrecall.tasks.forecasting.models.intervals import (
+    RECENT_STEPS,
+    Uncertainty,
+    after_shocks,
+    liveliness,
+)
+from qrecall.tasks.forecasting.models.outlook import Model, Outlook, complete_rows
+from qrecall.tasks.forecasting.models.smoothing import Smoothing
+from qrecall.tasks.forecasting.times.updates import MOST_STEPS
 
 BLEND = "blend"
 _LEAST_SHARE = 0.02

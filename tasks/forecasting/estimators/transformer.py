@@ -13,13 +13,13 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import validate_data
 
-from qrecall.reservoirs import checks
-from qrecall.reservoirs.arrays import Array, Floats
+from qrecall.reservoirs._support import checks
+from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.method import Method
 from qrecall.tasks.forecasting.bank import Bank, Reservoirs, is_smooth, smooth_reservoirs
-from qrecall.tasks.forecasting.base import SPAN, ReservoirEstimator
+from qrecall.tasks.forecasting.estimators.base import SPAN, ReservoirEstimator
+from qrecall.tasks.forecasting.estimators.sequences import Opening, is_several
 from qrecall.tasks.forecasting.running import RunningBank, require_table
-from qrecall.tasks.forecasting.sequences import Opening, is_several
 
 WARMUP = 100
 MOST_WARMUP = 10**6
