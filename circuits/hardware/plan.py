@@ -10,7 +10,7 @@ from qrecall.circuits.measurement.settings import Measuring
 from qrecall.reservoirs._support.arrays import Floats, Integers
 
 ZEROS, ONES = -1, -2
-"""In place of a setting: every qubit is prepared in this value, to calibrate the measuring."""
+"""In place of a setting: every qubit is prepared in this value, to calibrate the readout."""
 
 
 class Pub(NamedTuple):

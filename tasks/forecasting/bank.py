@@ -14,8 +14,9 @@ from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.ensembles.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import Family
 
-Reservoirs = Reservoir | Ensemble | Sequence[Reservoir] | None
+Reservoirs = Reservoir | Family | Sequence[Reservoir] | None
 MOST_RESERVOIRS = 20_000
 _FEWEST_SMOOTH_ROWS = 200
 FEWER_FEATURES = "use fewer rows, fewer columns (PCA reduces them), or fewer or smaller reservoirs"
@@ -99,7 +100,7 @@ class Bank:
 
     @property
     def feature_count(self) -> int:
-        return sum(len(member.feature_names) for member in self.members)
+        return sum(member.cycle.feature_count for member in self.members)
 
     def scaled(self, series: Floats) -> Floats:
         """With the training range as [−1, 1]."""
@@ -136,7 +137,7 @@ def _curves(columns: int, span: float, spare: int, slopes: tuple[float, float]) 
 
 def _members(reservoirs: Reservoirs) -> list[Reservoir]:
     given: Any = default_reservoirs() if reservoirs is None else reservoirs
-    several = given if isinstance(given, Ensemble | list | tuple) else [given]
+    several = given if isinstance(given, Family | list | tuple) else [given]
     _require_few(len(several), "in reservoir")
     members = list(several)
     if not members or not all(isinstance(member, Reservoir) for member in members):

@@ -1,22 +1,12 @@
-"""Brings the parts of a stored object from format version 1 to version 2."""
+"""Brings stored estimators from format version 1 to version 2."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from qrecall.tasks.forecasting.models.blend import Forecast
-
-Parts = dict[str, Any]
-
-
-def _reservoir(parts: Parts) -> Parts:
-    # Version 1 held the two levels that qubits and fermions resolve to, not what was asked for.
-    return parts if parts["statistics"] == "boson" else parts | {"levels": None}
-
-
-def _ensemble(parts: Parts) -> Parts:
-    return parts | {"first": 0}
+from qrecall.tasks.forecasting.stored import LINEAR
+from qrecall.tasks.storage.schema import Migration, Parts, renamed
 
 
 def _bank(parts: Parts) -> Parts:
@@ -45,13 +35,23 @@ def _forecaster(parts: Parts) -> Parts:
     return parts | {"ahead_": ahead, "shares_": shares, "blends_": []}
 
 
-PLAIN_IN_VERSION_2 = "Loop", "Design"
-"""The closed loop that made a version-1 forecast. Its settings and weights stay, as dicts."""
-FROM_VERSION_1: dict[str, Callable[[Parts], Parts]] = {
-    "Reservoir": _reservoir,
-    "Ensemble": _ensemble,
-    "Bank": _bank,
-    "ReservoirTransformer": _transformer,
-    "ReservoirRegressor": _regressor,
-    "ReservoirForecaster": _forecaster,
+def _as_dict(parts: Parts) -> tuple[str, Parts]:
+    return "dict", {"items": parts.items()}
+
+
+def _linear_model(name: str, parts: Parts) -> tuple[str, Parts]:
+    return "linear model", {"name": name, "parameters": parts}
+
+
+FROM_VERSION_1: dict[str, Migration] = {
+    "Bank": lambda parts: ("bank", _bank(parts)),
+    "ReservoirTransformer": lambda parts: ("transformer", _transformer(parts)),
+    "ReservoirRegressor": lambda parts: ("regressor", _regressor(parts)),
+    "ReservoirClassifier": renamed("classifier"),
+    "ReservoirForecaster": lambda parts: ("forecaster", _forecaster(parts)),
+    "TimeOrderedRidge": renamed("time-ordered ridge"),
+    # The closed loop that made the forecast. Its settings and weights stay, in `loop_`.
+    "Loop": _as_dict,
+    "Design": _as_dict,
+    **{name: partial(_linear_model, name) for name in LINEAR},
 }

@@ -59,7 +59,7 @@ class Spectrum(NamedTuple):
         return errors
 
 
-class Moments:
+class Products:
     """Sums of products over rows."""
 
     def __init__(self, features: Floats, targets: Floats) -> None:
@@ -93,7 +93,7 @@ class Moments:
         return Spectrum(variances, axes, axes.T @ covariance[:, count:], *means)
 
 
-class Triangle(Moments):
+class Triangle(Products):
     """The rows' QR factor: a few times the work of their products, and twice the digits."""
 
     def __init__(self, features: Floats, targets: Floats) -> None:
@@ -163,7 +163,7 @@ def _tuned(features: Floats, targets: Floats, penalties: Floats) -> tuple[Spectr
     """
     coarse = penalties[penalties >= _RESOLVED]
     errors = np.zeros((len(coarse), targets.shape[1]))
-    folds = _folds(Moments(features, targets), features, targets, 0.5, _FOLDS)
+    folds = _folds(Products(features, targets), features, targets, 0.5, _FOLDS)
     for spectrum, rows in folds:
         if rows is None:
             return spectrum, coarse[errors.argmin(axis=0)]
@@ -177,7 +177,7 @@ def _tuned(features: Floats, targets: Floats, penalties: Floats) -> tuple[Spectr
 
 
 def _folds(
-    sums: Moments, features: Floats, targets: Floats, share: float, count: int
+    sums: Products, features: Floats, targets: Floats, share: float, count: int
 ) -> Iterator[tuple[Spectrum, Any]]:
     """The spectrum of ever more of the first rows, with the rows that come next, or None."""
     edges = np.unique(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Number
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +12,10 @@ from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs._support.parallel import in_threads
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
+from qrecall.reservoirs.live import checked_method
 from qrecall.reservoirs.method import Method, Stepper, no_progress
-from qrecall.reservoirs.model.reservoir import Reservoir
-from qrecall.reservoirs.simulation import checked_method
-from qrecall.reservoirs.spaces.moments import space_of
-from qrecall.reservoirs.spaces.state import State, initial_state
+from qrecall.reservoirs.model.cycle import batches
+from qrecall.reservoirs.spaces.state import State, checked_start
 from qrecall.tasks.forecasting.bank import FEWER_FEATURES, Bank
 
 _CHUNK_ENTRIES = 2**21
@@ -46,14 +43,14 @@ class RunningBank:
         self._workers = min(len(members), worker_count(None)) if rows >= _THREADED_ROWS else 1
         # A stepper starts all its reservoirs from one state.
         largest = 1 if states else min(_LARGEST_GROUP, -(-len(members) // self._workers))
-        groups = list(_sibling_runs(members, largest))
+        groups = list(batches((member.cycle for member in members), largest))
         memory = sum(len(group) * method.footprint(group[0]).memory for group in groups)
         require_memory(memory, f"a bank of {len(members):,} reservoirs", FEWER_FEATURES)
         threads, site, self._width = max(1, worker_count(None) // len(groups)), 0, 0
         for index, group in enumerate(groups):
-            initial = initial_state(space_of(group[0]), states[index] if states else None)
-            sites = slice(site, site + len(group) * group[0].input_sites)
-            features = slice(self._width, self._width + len(group) * len(group[0].feature_names))
+            initial = checked_start(group[0].space, states[index] if states else None)
+            sites = slice(site, site + len(group) * group[0].replace.sites)
+            features = slice(self._width, self._width + len(group) * group[0].feature_count)
             stepper = method.start(group, initial, threads)
             self._groups.append(_Group(stepper, len(group), sites, features))
             site, self._width = sites.stop, features.stop
@@ -108,31 +105,3 @@ def _advance(inputs: Floats, features: Floats | None, group: _Group) -> None:
     own = None if features is None else by_reservoir(features[:, group.features])
     fed = np.ascontiguousarray(by_reservoir(inputs[:, group.sites]))
     group.stepper.advance(fed, own, no_progress)
-
-
-def _sibling_runs(members: Sequence[Reservoir], largest: int) -> Iterator[list[Reservoir]]:
-    names = [field.name for field in fields(Reservoir) if field.name != "couplings"]
-    run = [members[0]]
-    for member in members[1:]:
-        first = run[0]
-        if (
-            len(run) < largest
-            and (member.sites, member.couplings.dtype) == (first.sites, first.couplings.dtype)
-            and all(same(getattr(member, name), getattr(first, name)) for name in names)
-        ):
-            run.append(member)
-        else:
-            yield run
-            run = [member]
-    yield run
-
-
-def same(first: Any, second: Any) -> bool:
-    """Whether two settings are one object, or plain values that are equal."""
-    if first is second:
-        return True
-    if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(same, first, second))
-    plain = isinstance(first, Number | str) and isinstance(second, Number | str)
-    # The text settles NaN, which equals nothing.
-    return plain and (first == second or repr(first) == repr(second))

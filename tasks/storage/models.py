@@ -5,12 +5,13 @@ from typing import Any
 from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.forecasting import migrations
 from qrecall.tasks.forecasting import stored as estimators
 from qrecall.tasks.storage import forms
 from qrecall.tasks.storage.schema import Form, Schema
 
 FORMAT_VERSION = 2
-_MIGRATIONS = {1: forms.FROM_VERSION_1 | estimators.FROM_VERSION_1, 2: {}}
+_MIGRATIONS = {1: forms.FROM_VERSION_1 | migrations.FROM_VERSION_1, 2: {}}
 
 
 def _standing_in(value: Any) -> Form:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
+from numbers import Number
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.ensembles.ensemble import Ensemble
+from qrecall.tasks.ensembles.family import RESERVOIR_PARAMETERS, Family
+from qrecall.tasks.ensembles.listed import changed
 from qrecall.tasks.forecasting.bank import default_reservoirs
-from qrecall.tasks.forecasting.running import same
-from qrecall.tasks.running.realizations import changed
 
 SPAN = 0.9
 _NESTED = "reservoir__"
@@ -27,12 +28,12 @@ class ReservoirEstimator(BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        if deep and dataclasses.is_dataclass(model := self.reservoir):
-            for part in (model.template, model) if isinstance(model, Ensemble) else (model,):
-                names = (
-                    field.name for field in dataclasses.fields(part) if field.name != "options"
-                )
-                params |= {_NESTED + name: getattr(part, name) for name in names}
+        if deep and isinstance(model := self.reservoir, Reservoir | Family):
+            first, own = (
+                (model.template, model.parameters) if isinstance(model, Family) else (model, {})
+            )
+            nested = {name: getattr(first, name) for name in RESERVOIR_PARAMETERS} | own
+            params |= {_NESTED + name: value for name, value in nested.items()}
         return params
 
     def set_params(self, **params: Any) -> ReservoirEstimator:
@@ -74,5 +75,16 @@ class ReservoirEstimator(BaseEstimator):
     def _require_current_fit(self) -> None:
         check_is_fitted(self)
         for name, now in self._shaping_params().items():
-            if not same(now, self._fitted_with.get(name)):
+            if not _same(now, self._fitted_with.get(name)):
                 raise NotFittedError(f"{name} was changed after the fit: call fit again")
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two settings are one object, or plain values that are equal."""
+    if first is second:
+        return True
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(_same, first, second))
+    plain = isinstance(first, Number | str) and isinstance(second, Number | str)
+    # The text settles NaN, which equals nothing.
+    return plain and (first == second or repr(first) == repr(second))

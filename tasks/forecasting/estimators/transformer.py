@@ -28,7 +28,7 @@ _SLOPES = 2.2, 4.5
 Continues = bool | Literal["auto"]
 
 
-class Live:
+class LiveEstimator:
     """An estimator in motion, from its `start`."""
 
     def __init__(self, model: SeriesEstimator, continues: bool) -> None:
@@ -113,7 +113,7 @@ class SeriesEstimator(ReservoirEstimator):
         (rows,) = sequences
         return self._answers(self._started(rows, self._continues(rows)), rows)
 
-    def start(self) -> Live:
+    def start(self) -> LiveEstimator:
         """Go on row by row: the result's `step(row)` gives what a whole table's row would get.
 
         It starts where the training data ended, unless `continues` is False or there were several
@@ -126,7 +126,7 @@ class SeriesEstimator(ReservoirEstimator):
         True
         """
         self._require_current_fit()
-        return Live(self, self._continues(None))
+        return LiveEstimator(self, self._continues(None))
 
 
 class ReservoirTransformer(TransformerMixin, SeriesEstimator):

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.tasks.forecasting.bank import range_of
 from qrecall.tasks.forecasting.models.outlook import Outlook, filled, is_shock
-from qrecall.tasks.forecasting.ridge import Moments
+from qrecall.tasks.forecasting.ridge import Products
 
 MOST_ROWS = 10_000
 """The latest rows that train a model. It has too few weights to gain from more."""
@@ -53,9 +53,9 @@ class Autoregression:
         if not len(rows := teaching_rows(series, lags)):
             return blank
         table, targets = blank.lessons(values, rows)
-        moments = Moments(table, targets)
-        moments.add(table, targets)
-        return cls(differenced, lags, centre, scale, *moments.spectrum().solve(_PENALTY))
+        products = Products(table, targets)
+        products.add(table, targets)
+        return cls(differenced, lags, centre, scale, *products.spectrum().solve(_PENALTY))
 
     def lessons(self, values: Floats, rows: Integers) -> tuple[Floats, Floats]:
         """The scaled past at each of these rows, and what its weights miss of the next value."""

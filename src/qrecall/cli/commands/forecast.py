@@ -29,7 +29,7 @@ def forecast(
     ] = None,
     horizon: Annotated[int, option("Model", "Steps ahead.")] = 10,
     season: Annotated[
-        int | None, option("Model", "Period in steps.", show_default="detected")
+        int | None, option("Model", "Period in steps.", show_default="from the dates")
     ] = None,
     level: Annotated[float, option("Model", "Coverage of the intervals.")] = 0.9,
     seed: options.Seed = 0,
@@ -57,7 +57,7 @@ def forecast(
         decimal=decimal,
         day_first=day_first,
     )
-    model = qr.ReservoirForecaster(horizon=horizon, season=season).set_params(reservoir__seed=seed)
+    model = qr.ReservoirForecaster(horizon=horizon, season=season, seed=seed)
     with progress_bar("Fitting", 1) as advance:
         ahead = model.fit(series, progress=advance).forecast(level)
     print(
@@ -69,12 +69,14 @@ def forecast(
         print(
             f"{model.gaps_:,} missing, first at {series.isna().idxmax()}: bridged, and not scored"
         )
-    errors = model.backtest_.iloc[:, 0].sort_values(kind="stable")
+    errors, shares = model.backtest_.iloc[:, 0].sort_values(kind="stable"), model.shares_.iloc[:, 0]
+    used = shares[shares > 0].sort_values(ascending=False).map("{:.0%}".format)
     print_table(
         f"Backtest on the last fifth, 1 to {horizon} steps ahead, with a season of {model.season_}",
         ("model", "RMS error"),
         ((name, f"{error:.4g}") for name, error in errors.items()),
     )
+    print("Used: " + ", ".join(f"{name} {share}" for name, share in used.items()))
     with writing("Forecast", out, overwrite) as scratch:
         write_csv(ahead.reset_index(names="time" if ahead.index.name in ahead else None), scratch)
     with outputs.figure((8, 4)) as figure:
