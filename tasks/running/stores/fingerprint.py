@@ -114,7 +114,7 @@ class _Hasher(NumpyHasher):
                 value.__globals__.get("__name__")
             )
             self._enclosing.append(id(value))
-            self.functions += [value.__qualname__] * own
+            self.functions += [value.__qualname__] if own else []
             super().save(("\0stands for", parts))
             del self.functions[len(self.functions) - own :]
             self._enclosing.pop()
