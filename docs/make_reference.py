@@ -7,13 +7,15 @@ import textwrap
 import qrecall
 
 SECTIONS = {
-    "Reservoirs": """Reservoir custom_reservoir Ensemble Measurement random_couplings
-        uniform_couplings Operator raising lowering number projector simulate Run State""",
-    "Methods": "Exact Aer Compiled Shots Trotter Compact TooLargeError",
+    "Reservoirs": """Reservoir custom_reservoir Ensemble Inject Measurement random_couplings
+        uniform_couplings Operator raising lowering number projector simulate Run State start
+        Live""",
+    "Methods": "Exact Dense Aer Compiled Shots Trotter Compact TooLargeError",
     "Circuits and devices": "to_circuit export_circuit draw_circuit Experiment JobLimits",
-    "Tasks": """memory_capacity information_capacity score Task narma parity mackey_glass lorenz
-        level_populations cutoff_error advise_cutoff echo_state_distance information_spreading
-        chain_correlations dynamics_within_steps sweep save_results load_results""",
+    "Tasks": """memory_capacity parity_capacity information_capacity score Record Task narma parity
+        mackey_glass lorenz level_populations cutoff_error advise_cutoff echo_state_distance
+        information_spreading chain_correlations dynamics_within_steps sweep save_results
+        load_results""",
     "Estimators": """ReservoirTransformer ReservoirRegressor ReservoirClassifier
         ReservoirForecaster save_model load_model""",
     "Potts networks": """PottsNetwork evolve Evolution stationary_state Trajectories MeanField
@@ -23,10 +25,12 @@ SECTIONS = {
         plot_recall plot_retrieval color_of""",
 }
 MEMBERS = {
-    "Reservoir": "random sites feature_names",
-    "Ensemble": "replace",
+    "Reservoir": "random replace matrix sites feature_names",
+    "Ensemble": "of replace",
+    "Inject": "amplitudes",
     "Run": "error",
     "State": "density_matrix",
+    "Live": "step feed names state details",
     "Experiment": "report names pubs jobs circuits estimate features save load",
     "ReservoirRegressor": "start",
     "ReservoirForecaster": "fit forecast update",
@@ -34,7 +38,8 @@ MEMBERS = {
     "AssociativeMemory": "from_strings from_images recall",
 }
 NEVER_CALLED = {
-    *("Operator", "Run", "State", "TooLargeError", "Evolution", "AssociativeMemory", "Recall")
+    *("Operator", "Run", "State", "Live", "TooLargeError"),
+    *("Evolution", "AssociativeMemory", "Recall"),
 }
 HEAD = """# Reference
 
@@ -45,7 +50,7 @@ These arguments mean the same wherever they appear:
 
 | Argument | Meaning |
 |---|---|
-| `model` | for a reservoir task, a `Reservoir` or an `Ensemble`. An ensemble's result has a `realization` dimension |
+| `model` | for a reservoir task, a `Reservoir`, an `Ensemble` or a list of reservoirs; for capacities and `score`, also a `Record`. An ensemble's or a list's result has a `realization` dimension |
 | `method` | [how to evolve it](methods.md); `Exact()` unless stated |
 | `washout` | steps fed before any is read; `None` means 1,000, or 3,000 for fermions |
 | `seed` | of what the call draws. For a task's inputs, `None` means the ensemble's seed, or 0 |
