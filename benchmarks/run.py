@@ -9,7 +9,9 @@ from pathlib import Path
 SECTIONS = (
     "steps",
     "sizes",
+    "loops",
     "scale",
+    "responsiveness",
     "survey",
     "memory",
     "potts",

@@ -46,7 +46,7 @@ class Stepper(Protocol):
         """After at least one step."""
 
     def details(self, index: int) -> Mapping[str, Any]:
-        """What the method chose, with "error" for one step's distance from the exact one."""
+        """What the method chose, with "error" for a step's distance from the exact one, if any."""
 
 
 @runtime_checkable

@@ -35,7 +35,7 @@ class Run:
 
         It leaves out noise and shots, and is only a bound where `details["error_is_bound"]`.
         """
-        return float(self.details["error"])
+        return float(self.details.get("error", 0))
 
 
 def simulate(

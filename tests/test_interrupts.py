@@ -9,7 +9,7 @@ import time
 import pytest
 
 import qrecall as qr
-from qrecall.reservoirs._support.parallel import in_threads
+from qrecall.reservoirs._support.parallel import heed_stop, in_threads
 
 # Each would take minutes at least, once `size` is large.
 ENDLESS = {
@@ -52,6 +52,7 @@ def interrupt(_):
 def test_no_thread_works_on_afterwards():
     def endless(index):
         while index:
+            heed_stop()
             time.sleep(0.01)
 
     before = set(threading.enumerate())
@@ -72,3 +73,21 @@ def test_units_that_had_finished_are_kept(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         qr.phase_diagram(1, [1.0, 2.1, 2.5], 0, store=tmp_path, progress=once_all_are_done)
     assert len(list(tmp_path.glob("*.nc"))) == 3
+
+
+AGAIN = """
+import os, signal, threading, qrecall as qr
+signal.signal(signal.SIGINT, signal.default_int_handler)
+job, model = qr.memory_capacity, qr.Ensemble("qubit", size=20)
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    job(model, washout=10**6)
+except KeyboardInterrupt:
+    print(job(model, [0]).size)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_a_job_runs_after_ctrl_c_has_cut_a_compilation_short(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert subprocess.check_output([sys.executable, "-c", AGAIN], timeout=200) == b"20\n"

@@ -150,7 +150,7 @@ def refusal(call, *arguments):
 )
 def test_a_reservoirs_refusal_names_only_what_would_run(model, method, named):
     statistics, sites, levels = model
-    advice = refusal(method().footprint, qr.Reservoir.random(statistics, sites, levels=levels))
+    advice = refusal(qr.start, qr.Reservoir.random(statistics, sites, levels=levels), method())
     assert [name for name in ("Aer", "Compiled", "levels=None") if name in advice] == [
         named
     ] * bool(named)

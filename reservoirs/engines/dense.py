@@ -21,6 +21,8 @@ from qrecall.reservoirs.spaces.state import Start, State, state_at
 MOST_STATES = 2**12
 _PYTHON_WORK = 10**6
 """What a stage's calls cost, in multiply-adds."""
+_METHODS = {Replace: "replace", Evolve: "move", Gates: "move", Read: "read", Channel: "decohere"}
+"""By name, so that a subclass's own method counts."""
 
 
 class DenseRun:
@@ -33,7 +35,8 @@ class DenseRun:
 
     def step(self, inputs: Floats) -> Floats:
         """The features, for one input a fed site."""
-        readings = (self._STAGES[type(stage)](self, stage, inputs) for stage in self.cycle.stages)
+        stages = self.cycle.stages
+        readings = (getattr(self, _METHODS[type(stage)])(stage, inputs) for stage in stages)
         return np.concatenate([values for values in readings if values is not None])
 
     def replace(self, stage: Replace, inputs: Floats) -> None:
@@ -55,14 +58,6 @@ class DenseRun:
 
     def decohere(self, stage: Channel, inputs: Floats) -> None:
         self.rho = stage.apply(self.space, self.rho) if stage else self.rho
-
-    _STAGES: Mapping[type, Callable[..., Floats | None]] = {
-        Replace: replace,
-        Evolve: move,
-        Gates: move,
-        Read: read,
-        Channel: decohere,
-    }
 
 
 class Dense:

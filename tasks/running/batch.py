@@ -37,7 +37,7 @@ class Batch:
     @cached_property
     def stepper(self) -> Stepper:
         stepper = self.method.start(self.cycles, self.start, self.threads)
-        errors = [stepper.details(k)["error"] for k in range(len(self.cycles))]
+        errors = [stepper.details(k).get("error", 0.0) for k in range(len(self.cycles))]
         self.notes |= {"step_error": np.array(errors), "left_out": np.zeros(len(errors), int)}
         return stepper
 

@@ -2,7 +2,7 @@
 
 import random
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from qrecall.tasks.running.scheduler import Keep, Scheduler, as_it_is
+from qrecall.tasks.running.scheduler import Keep, Scheduler, as_it_is, kept
 
 _R = TypeVar("_R")
 
@@ -26,14 +26,19 @@ class Cautious(Scheduler):
     def run(
         self, units: Sequence[Callable[[], _R]], keep: Keep = as_it_is
     ) -> Generator[tuple[int, _R], None, None]:
-        if self.client is not None or min(self.workers, len(units)) <= 1:
+        if self.client is not None:
             yield from super().run(units, keep)
             return
-        before, left, running = (
-            _generators(),
-            dict.fromkeys(range(len(units))),
-            threading.Semaphore(self.workers),
-        )
+        left = dict.fromkeys(range(len(units)))
+        if min(self.workers, len(units)) > 1:
+            for index, result in self._together(units, keep):
+                del left[index]
+                yield index, result
+        # In the caller's thread, to which a database connection or a signal handler is tied.
+        yield from ((index, kept(units[index], index, keep)) for index in left)
+
+    def _together(self, units: Sequence[Callable[[], _R]], keep: Keep) -> Iterator[tuple[int, _R]]:
+        before, running = _generators(), threading.Semaphore(self.workers)
 
         def guarded(unit: Callable[[], _R]) -> _R:
             with running:
@@ -43,17 +48,10 @@ class Cautious(Scheduler):
             return result
 
         with suppress(_SharedError):
-            for index, result in super().run([partial(guarded, unit) for unit in units], keep):
-                del left[index]
-                yield index, result
+            yield from super().run([partial(guarded, unit) for unit in units], keep)
         # The others must have ended before any runs alone.
         for _ in range(self.workers):
             running.acquire()
-        later = list(left)
-        alone = Scheduler(1).run(
-            [units[index] for index in later], lambda k, found: keep(later[k], found)
-        )
-        yield from ((later[place], result) for place, result in alone)
 
 
 def _generators() -> Any:

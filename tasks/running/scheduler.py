@@ -44,12 +44,12 @@ class Scheduler:
             yield from _on_cluster(units, keep, self.client)
         elif units:
             # A worker keeps its own result, so that an interrupt loses no unit that has ended.
-            calls = (partial(_kept, unit, index, keep) for index, unit in enumerate(units))
+            calls = (partial(kept, unit, index, keep) for index, unit in enumerate(units))
             with single_threaded_blas():
                 yield from as_finished(calls, min(self.workers, len(units)), not self.in_threads)
 
 
-def _kept(unit: Callable[[], _R], index: int, keep: Keep = as_it_is) -> _R:
+def kept(unit: Callable[[], _R], index: int, keep: Keep = as_it_is) -> _R:
     with single_threaded_blas():
         return keep(index, unit())
 
@@ -81,7 +81,7 @@ def _on_cluster(
         width = 2 * max(16, sum(client.nthreads().values()))
         while True:
             for index in islice(queue, width - len(running)):
-                running[executor.submit(_kept, units[index], index)] = index
+                running[executor.submit(kept, units[index], index)] = index
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:

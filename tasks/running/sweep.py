@@ -96,9 +96,8 @@ def sweep(
     pieces = [point.parts for point in grid]
     if in_parts is None:
         resumed = store is not None and stored_units(store) == sum(map(len, pieces))
-        in_parts = resumed or (
-            not own and function is not qrecall.advise_cutoff
-        )  # It takes a median.
+        # The cutoff's advice takes a median over the realizations.
+        in_parts = resumed or (not own and function is not qrecall.advise_cutoff)
     pieces = pieces if in_parts else [[point.model] for point in grid]
     owners = [index for index, own_pieces in enumerate(pieces) for _ in own_pieces]
     # Where there are fewer units than cores, a task that can use several gets them.

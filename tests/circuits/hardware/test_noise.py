@@ -73,7 +73,7 @@ def test_compiled_reaches_the_papers_twelve_qubit_bosons(inputs):
 
 
 def test_limits_point_to_the_other_method(fez):
-    with pytest.raises(qr.TooLargeError, match="or Compiled"):
+    with pytest.raises(qr.TooLargeError, match="or use Compiled"):
         qr.simulate(qr.Reservoir.random("boson", 5, levels=5), [0.5], qr.Aer())
     with pytest.raises(qr.TooLargeError, match="use Aer"):
         qr.simulate(qr.Reservoir.random("fermion", 6), [0.5], qr.Compiled(backend=fez))

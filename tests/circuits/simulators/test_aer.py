@@ -54,7 +54,7 @@ def test_runs_are_deterministic_and_chunks_change_nothing(inputs, monkeypatch):
     reservoir = qr.Reservoir.random("fermion", seed=4, virtual_nodes=2)
     whole, again = (qr.simulate(reservoir, inputs, qr.Aer()).features for _ in range(2))
     assert (whole == again).all()
-    monkeypatch.setattr(aer, "_CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(aer, "CHUNK_BYTES", 2**18)
     ticks = []
     chunked = qr.simulate(reservoir, inputs, qr.Aer(), progress=ticks.append)
     assert len(ticks) > 3

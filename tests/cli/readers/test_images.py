@@ -59,3 +59,9 @@ def test_a_16_bit_png_keeps_its_transparency(colour, channels, tmp_path):
 def test_a_huge_image_is_refused_before_it_is_read(side, tmp_path):
     with pytest.raises(qr.TooLargeError, match="scale .* down"):
         read_image(png(tmp_path / "a.png", side, side, 0, b"IDAT"))
+
+
+def test_twelve_bits_in_a_sixteen_bit_file_are_not_read_as_black(tmp_path):
+    Image.fromarray((4095 * GREYS).astype(np.uint16)).save(tmp_path / "a.png")
+    with pytest.raises(ValueError, match="from 0 to 4095"):
+        read_image(tmp_path / "a.png")

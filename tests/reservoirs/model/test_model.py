@@ -71,7 +71,7 @@ def test_a_state_of_another_reservoir_is_refused():
 
 
 @pytest.mark.parametrize("method", [qr.Exact(), qr.Aer()])
-@pytest.mark.parametrize(("sites", "levels"), [(22, 2), (1000, 2), (4, 200)])
+@pytest.mark.parametrize(("sites", "levels"), [(22, 2), (400, 2), (4, 200)])
 def test_a_state_too_large_is_refused(sites, levels, method):
     reservoir = qr.Reservoir.random("boson", sites, levels=levels)
     with pytest.raises(qr.TooLargeError, match="GB of memory.*use fewer sites"):

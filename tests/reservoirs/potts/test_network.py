@@ -62,7 +62,9 @@ def test_bad_runs_are_refused(arguments, message):
 )
 def test_networks_too_large_are_refused(method, most):
     for sites in (most + 1, 10_000):
-        with pytest.raises(qr.TooLargeError, match=f"at most {most} sites.*got {sites}: use"):
+        with pytest.raises(
+            qr.TooLargeError, match=f"at most {most} sites.*got {sites}: evolve with"
+        ):
             qr.evolve(qr.PottsNetwork.random(1, sites), [0] * sites, [1], method)
 
 

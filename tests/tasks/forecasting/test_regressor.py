@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import qrecall as qr
-from qrecall.tasks.forecasting.ridge import Moments, Triangle
+from qrecall.tasks.forecasting.ridge import Products, Triangle
 
 SMALL = qr.Ensemble("qubit", 3, size=2, loss=0.05)
 RNG = np.random.default_rng(0)
@@ -112,6 +112,6 @@ def test_the_triangle_agrees_with_the_products_and_resolves_more():
             sums.add(features[rows], targets[rows])
         return np.vstack(sums.spectrum().solve(penalty))
 
-    assert_allclose(*(weights(kind, X + 9, np.c_[Y], 0.1) for kind in (Moments, Triangle)))
+    assert_allclose(*(weights(kind, X + 9, np.c_[Y], 0.1) for kind in (Products, Triangle)))
     twins = np.column_stack([X[:, 0], X[:, 0] + 1e-9 * X[:, 1]])
     assert_allclose(weights(Triangle, twins, X[:, 1:], 1e-26)[:2, 0], [-1e9, 1e9], rtol=1e-5)

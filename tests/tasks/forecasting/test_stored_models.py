@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 import qrecall as qr
-from qrecall.tasks.forecasting import stored
+from qrecall.tasks.storage.models import SCHEMA
 
 STORED = Path(__file__).parents[2] / "stored"
 SMALL = qr.Ensemble("qubit", 3, size=2)
@@ -96,8 +96,8 @@ def test_a_change_that_needs_another_fit_says_so(kind, change, tmp_path):
 
 
 def test_a_file_that_appears_while_saving_stays(tmp_path, monkeypatch):
-    path, encode = tmp_path / "m.json", stored._encode
-    monkeypatch.setattr(stored, "_encode", lambda v: (path.write_text("theirs"), encode(v))[1])
+    path, encode = tmp_path / "m.json", SCHEMA.encode
+    monkeypatch.setattr(SCHEMA, "encode", lambda v: (path.write_text("theirs"), encode(v))[1])
     with pytest.raises(FileExistsError):
         qr.save_model(qr.ReservoirTransformer(SMALL).fit(X[:5]), path)
     assert path.read_text() == "theirs"

@@ -94,9 +94,9 @@ def step():
 @pytest.mark.parametrize(
     ("model", "over", "message"),
     [
-        (qr.custom_reservoir(SparsePauliOp("XXZ")), {"couplings": {"new": J}}, "must be zero"),
-        (qr.custom_reservoir(step()), {"couplings": {"new": np.eye(2)}}, "must be zero"),
-        (qr.custom_reservoir(step()), {"couplings": {"new": np.zeros((3, 3))}}, "has 2 sites"),
+        (qr.custom_reservoir(SparsePauliOp("XXZ")), {"couplings": {"new": J}}, "must be None"),
+        (qr.custom_reservoir(step()), {"couplings": {"new": np.eye(2)}}, "must be None"),
+        (qr.custom_reservoir(step()), {"couplings": {"new": np.zeros((3, 3))}}, "must be None"),
         (qr.custom_reservoir(step()), {"dt": [1.0]}, "takes no dt"),
         (qr.Ensemble("qubit"), {"couplings": {"new": J}}, "draws its couplings"),
         (qr.Ensemble("qubit"), {"dt": [1], "kind": {"slow": {"dt": 2}}}, "both set dt"),

@@ -162,11 +162,11 @@ def test_so_is_what_it_reads(source, tmp_path, monkeypatch):
     assert sweep(1) == [1, 2]
 
 
-def test_a_task_that_keeps_a_log_resumes_without_running_again(tmp_path, monkeypatch):
+def test_a_task_that_keeps_a_log_resumes_and_runs_one_unit_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = "def value():\n with open('lo' + str('g'), 'a') as log: return log.write('.')"
     assert own_sweep(own_task(source, 1), "store") == own_sweep(own_task(source, 1), "store")
-    assert Path("log").read_text() == ".."
+    assert Path("log").read_text() == "..."
 
 
 def test_what_cannot_be_described_is_refused_and_not_skipped(tmp_path):
@@ -182,7 +182,7 @@ def test_another_python_opens_a_store_whose_units_come_out_the_same(k, opens, tm
     source = "def value(): return K"
     own_sweep(own_task(source, 1), tmp_path)
     manifest = json.loads((tmp_path / "sweep.json").read_text())
-    manifest["code"]["task"], manifest["circumstances"]["python"] = "other bytecode", "cpython-310"
+    manifest["code"]["task"], manifest["releases"]["python"] = "other bytecode", "cpython-310"
     (tmp_path / "sweep.json").write_text(json.dumps(manifest))
     if opens:
         assert own_sweep(own_task(source, k), tmp_path) == [1, 2]
@@ -285,3 +285,22 @@ def test_a_version_1_phase_diagram_resumes_on_its_own_grid(tmp_path):
     diagram = qr.phase_diagram(1, [1.0, 1.5, 2.5], 0, store=store)
     xr.testing.assert_allclose(diagram, qr.phase_diagram(1, [1.0, 1.5, 2.5], 0))
     np.testing.assert_allclose(diagram.overlap[0], 0.9923, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from scipy import stats\ndef value(): return stats.norm.cdf(K)",
+        "import threading\nL = threading.Lock()\ndef value():\n with L: return K",
+        "import sys\nOUT = sys.__stderr__\ndef value(): return OUT.write('') + K",
+        "SEEN = []\ndef value(): return SEEN.append(1) or K",
+        "def value(): return 1e-12 * K",
+    ],
+)
+def test_everyday_tasks_resume_and_their_edits_are_seen(source, tmp_path):
+    task = own_task(source, 1)
+    first, kept = own_sweep(task, tmp_path), stamps(tmp_path)
+    assert own_sweep(task, tmp_path) == own_sweep(own_task(source, 1), tmp_path) == first
+    assert stamps(tmp_path) == kept
+    with refused():
+        own_sweep(own_task(source, 2), tmp_path)

@@ -1,12 +1,14 @@
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
 import tracemalloc
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import psutil
+import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
@@ -180,7 +182,7 @@ def test_what_parts_share_may_differ_by_rounding_alone(gap, joins):
         return xr.Dataset({"own": own, "shared": 1 + gap * (part.indices[0] > 1)})
 
     with nullcontext() if joins else pytest.raises(ValueError, match="shared"):
-        joined = qr.sweep(task, qr.Ensemble("qubit", size=250), {"dt": [1.0]})
+        joined = qr.sweep(task, qr.Ensemble("qubit", size=250), {"dt": [1.0]}, in_parts=True)
         assert joined.shared.item() == 1
 
 
@@ -191,3 +193,20 @@ def test_a_task_that_mixes_realizations_gets_the_whole_ensemble(mix):
 
     model = qr.Ensemble("qubit", 2, 210)
     assert_array_equal(qr.sweep(task, model, {"dt": [10.0]})[0], task(model))
+
+
+def test_a_task_that_seeds_numpy_gets_its_own_numbers_on_any_number_of_workers():
+    def task(model):
+        np.random.seed(int(model.dt))
+        time.sleep(0.02)
+        return np.random.random()
+
+    found = qr.sweep(task, qr.Reservoir.random("qubit", 2), {"dt": [1, 2, 3, 4]}, workers=2)
+    assert found.values.tolist() == [np.random.RandomState(k).random() for k in range(1, 5)]
+
+
+def test_one_worker_runs_a_task_in_the_callers_thread():
+    with closing(sqlite3.connect(":memory:")) as database:
+        task = lambda model: database.execute("select 2 * ?", [model.dt]).fetchone()[0]  # noqa: E731
+        found = qr.sweep(task, qr.Reservoir.random("qubit", 2), {"dt": [1, 2]}, workers=1)
+    assert found.values.tolist() == [2, 4]

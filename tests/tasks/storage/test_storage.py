@@ -141,3 +141,13 @@ def test_labels_are_drawn_as_they_are_written(plot):
         ax.figure.savefig(drawing := io.StringIO(), format="svg")
     texts = re.findall(">([^<>]+)</text>", drawing.getvalue().replace("\N{ZERO WIDTH SPACE}", ""))
     assert set(texts) >= {"$w^$", "$x^$", "$y^$", "$z^$", "_hidden", "_a"}
+
+
+def test_formulas_stacked_axes_paths_and_times_survive_a_file(tmp_path):
+    values = xr.DataArray(np.eye(2), {r"$\lambda$": [0.5, 1.0], "kind": ["a", "b"]})
+    values.attrs = {"source": Path("runs/a.csv"), "when": pd.Timestamp("2026-01-02")}
+    for result in values, values.stack(point=values.dims):
+        qr.save_results(result, tmp_path / "a.nc", overwrite=True)
+        loaded = qr.load_results(tmp_path / "a.nc")
+        xr.testing.assert_equal(loaded, result)
+        assert loaded.attrs.items() >= result.attrs.items()
