@@ -17,7 +17,7 @@ def reservoir_settings(model: Reservoir | Family) -> dict[str, Any]:
     if isinstance(model, Reservoir):
         couplings = None if model.couplings is None else model.couplings.tolist()
         return _settings(model) | as_attributes(couplings=couplings)
-    first, *others = map(_settings, [*model.kinds, model[-1]])
+    first, *others = map(_settings, [*model.kinds, model[len(model) - 1]])
     shared = {
         name: value for name, value in first.items() if all(o.get(name) == value for o in others)
     }
