@@ -222,6 +222,9 @@ class Reservoir:
         >>> Reservoir.random("qubit").replace(statistics="boson", dt=5).site_levels is None
         True
         """
+        names = [field.name for field in fields(self)]
+        if unknown := changes.keys() - names:
+            raise TypeError(f"a change must be to one of {', '.join(names)}; got {min(unknown)}")
         return dataclasses.replace(self, **changes)
 
     def matrix(self) -> sparse.csr_array:

@@ -73,7 +73,7 @@ class Ensemble(Family):
 
         Args:
             draw: Called as `draw(rng, **parameters)` with a NumPy generator for each realization.
-                None may have more sites or features than the first.
+                All must have the first one's statistics and sites, and no more features than it.
             parameters: Yours to name. A sweep, `replace` or `set_params` can change each, and any
                 argument of the reservoirs that are drawn.
 
@@ -93,6 +93,13 @@ class Ensemble(Family):
     def _member(self, number: int) -> Reservoir:
         shape = self.statistics, self.sites, self.topology, self.phases, self.field
         return vars(self)["_drawn"]._sibling(draw_couplings(*shape, self._seed(number)))
+
+    @property
+    def template(self) -> Reservoir:
+        """Its first realization."""
+        # One object: `set_params` knows by identity which of `get_params` came back unchanged.
+        stock = type(self) is Ensemble and not self.indices.start
+        return vars(self)["_drawn"] if stock else self[0]
 
     @property
     def _drawing(self) -> dict[str, Any]:
