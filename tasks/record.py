@@ -17,6 +17,8 @@ from qrecall.reservoirs.method import Progress
 from qrecall.tasks.storage.description import as_attributes
 
 _TRAINING_SHARE = 0.8
+_INPUT_ROUNDING = 1e-6
+"""Of the largest input, so that those that a lab wrote with six digits still match."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -102,11 +104,15 @@ class Recorded:
         require_memory(task_bytes, "this task", f"use fewer {what_grows}")
 
     def inputs(self, steps: int, kind: str = "uniform") -> Floats:
-        return self.record.inputs[None, :steps]
+        inputs = self.record.inputs[:steps]
+        if kind == "binary":
+            checks.every("inputs", inputs, np.isin(inputs, (0, 1)), "be bits, 0 or 1")
+        return inputs[None]
 
     def signal(self, inputs: Floats, washout: int, check_start: bool = True) -> Floats:
-        if not np.allclose(inputs[0], self.record.inputs[: inputs.shape[1]], rtol=0, atol=1e-6):
-            raise ValueError("the task's inputs must be the record's, from its first step")
+        own = self.record.inputs[: inputs.shape[1]]
+        same = abs(inputs[0] - own) <= _INPUT_ROUNDING * abs(own).max()
+        checks.every("inputs", inputs[0], same, "be the record's, from its first step")
         # In units of their own size, so that what counts as rounding holds for volts or for counts.
         features = self.record.features[None, washout : inputs.shape[1]]
         return features / self.unit

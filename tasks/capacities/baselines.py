@@ -21,7 +21,9 @@ _JOINED_UNITS = 200
 
 
 def _linear(inputs: Floats, targets: Floats, train: int, features: int) -> Floats:
-    return _tuned(_delays(inputs, train), targets, train)[None]
+    # A power of two loses no digit, and keeps inputs in a tiny unit from counting as rounding.
+    _, exponent = np.frexp(abs(inputs).max())
+    return _tuned(_delays(np.ldexp(inputs, -min(exponent, 0)), train), targets, train)[None]
 
 
 def _echo_state(inputs: Floats, targets: Floats, train: int, features: int) -> Floats:

@@ -209,7 +209,6 @@ def _powers(inputs: Floats, washout: int, degrees: Integers, symmetric: bool) ->
 
 
 def _parities(inputs: Floats, washout: int) -> list[_Targets]:
-    checks.every("inputs", inputs[0], np.isin(inputs[0], (0, 1)), "be bits, 0 or 1")
     ones = inputs.cumsum(axis=1)
     earlier = _delayed(ones - inputs, washout)
     return [lambda delays: (ones[:, None, washout:] - earlier(delays)) % 2]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -132,14 +133,26 @@ def _predicted(
     inputs: Floats, targets: Floats, washout: int, train: int, ridge: float, batch: Any
 ) -> Floats:
     features = batch.signal(inputs[None], washout)
-    return readout.predictions(features, targets, train, ridge / batch.unit**2)
+    if not ridge:
+        return readout.predictions(features, targets, train)
+    # No penalty exceeds 1 in these units. A faint feature's would make all the rest seem rounding.
+    unit = np.maximum(batch.unit, ridge**0.5)
+    features *= batch.unit / unit
+    return readout.predictions(features, targets, train, (ridge**0.5 / unit) ** 2)
 
 
 def _rated(metric: Metric | None, targets: Floats, predictions: Floats) -> Floats:
     """From predictions [..., step, target]."""
     if metric is None:
         return readout.normalized_error(predictions, targets)
-    return np.vectorize(metric, [float], signature="(n),(n)->()")(targets.T, predictions.mT)
+    each = np.vectorize(partial(_one_rating, metric), [float], signature="(n),(n)->()")
+    return each(targets.T, predictions.mT)
+
+
+def _one_rating(metric: Metric, targets: Floats, predictions: Floats) -> float:
+    # Copies, since a metric may work in place.
+    rating = np.squeeze(metric(targets.copy(), predictions.copy()))[()]
+    return checks.instance("what metric returns", rating, Real | np.bool_, "one real number")
 
 
 def _scored(
