@@ -17,6 +17,8 @@ class Listed(Family):
 
     members: tuple[Reservoir, ...]
     seed: int = 0
+    first: int = 0
+    """Its first member's number, where it stands for a part of another ensemble."""
 
     def __post_init__(self) -> None:
         if not self.members:
@@ -24,9 +26,12 @@ class Listed(Family):
         for member in self.members:
             checks.instance("each of a list of reservoirs", member, Reservoir, "a Reservoir")
         vars(self).update(size=len(self.members), seed=checks.integer("seed", self.seed))
+        vars(self).update(
+            _indices=range(checks.integer("first", self.first), self.first + self.size)
+        )
 
     def _member(self, number: int) -> Reservoir:
-        return self.members[number]
+        return self.members[number - self.first]
 
     @property
     def kinds(self) -> Sequence[Reservoir]:
@@ -43,7 +48,7 @@ class Listed(Family):
     def _changed(self, changes: dict[str, Any]) -> Self:
         others = {name: value for name, value in changes.items() if name != "seed"}
         members = tuple(member.replace(**others) for member in self.members)
-        return type(self)(members, changes.get("seed", self.seed))
+        return type(self)(members, changes.get("seed", self.seed), self.first)
 
 
 def checked_model(model: Any) -> Reservoir | Family:

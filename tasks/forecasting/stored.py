@@ -120,7 +120,9 @@ FORMS = (
         _ROW_BY_ROW + " opening_ states_ readout readout_ linear_ coarser_ usual_changes_ reach_",
     ),
     _estimator_form(
-        "classifier", ReservoirClassifier, "reservoir method readout span bank_ readout_ classes_"
+        "classifier",
+        ReservoirClassifier,
+        "reservoir method readout span n_features_in_ feature_names_in_ bank_ readout_ classes_",
     ),
     _estimator_form(
         "forecaster",
@@ -159,5 +161,5 @@ def standing_in(value: Any) -> Form | None:
 
 
 def require_fitted(model: Any) -> None:
-    wanted = "a Reservoir, an Ensemble or one of qrecall's estimators"
+    wanted = "a Reservoir, a list or Ensemble of them, or one of qrecall's estimators"
     checks.instance("model", model, ReservoirEstimator, wanted)._require_current_fit()

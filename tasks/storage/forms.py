@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import qrecall
+from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.engines.dense import Dense
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.inputs.inject import Inject
@@ -17,8 +18,10 @@ from qrecall.reservoirs.spaces.moments import MomentSpace
 from qrecall.reservoirs.spaces.state import State
 from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.ensembles.listed import Listed
 from qrecall.tasks.storage.schema import Form, Migration, Parts, renamed
 
+MOST_LISTED = 10**5
 _SPACE = "statistics sites levels fed"
 _NOISE = "synthesis backend noise_model qubits"
 
@@ -26,6 +29,22 @@ _NOISE = "synthesis backend noise_model qubits"
 def _ensemble(first: int, options: Parts, **own: Any) -> Ensemble:
     ensemble = Ensemble(**own, **options)
     return ensemble._part(range(first, first + ensemble.size)) if first else ensemble
+
+
+def _ensemble_parts(ensemble: Ensemble) -> Parts:
+    # As a reservoir holds them, since they may have been given as tables or as Qiskit's operators.
+    options = {name: getattr(ensemble.template, name) for name in ensemble.options}
+    return {**ensemble.parameters, "options": options, "first": ensemble.indices.start}
+
+
+def _listed(members: list[Reservoir], seed: int, first: int) -> Listed:
+    return Listed(tuple(members), seed, first)
+
+
+def _listed_parts(family: Family) -> Parts:
+    checks.bounded("the size of an ensemble of your own, to be saved,", len(family), MOST_LISTED)
+    # A task draws each member's inputs from the seed and the member's number.
+    return {"members": list(family), "seed": family.seed, "first": family.indices.start}
 
 
 def _no_whole_state() -> Any:
@@ -59,7 +78,7 @@ _WITH_CIRCUITS = {
         ("Compact", "compact", "tolerance"),
     ]
 }
-_LIST = Form("list", (), "items", lambda items: items, lambda family: {"items": list(family)})
+_LISTED = Form("listed", Listed, "members seed first", _listed, _listed_parts)
 FORMS = (
     Form(
         "reservoir",
@@ -72,7 +91,7 @@ FORMS = (
         Ensemble,
         "statistics sites size seed topology phases field options first",
         _ensemble,
-        lambda each: {**each.parameters, "options": each.options, "first": each.indices.start},
+        _ensemble_parts,
     ),
     Form("inject", Inject, ""),
     Form("measurement", Measurement, "sites strength"),
@@ -87,7 +106,7 @@ FORMS = (
     Form("exact", Exact, "tolerance engines"),
     Form("dense", Dense, ""),
     *_WITH_CIRCUITS.values(),
-    _LIST,
+    _LISTED,
 )
 
 
@@ -97,7 +116,7 @@ def standing_in(value: Any) -> Form:
         return _WITH_CIRCUITS[name]
     if isinstance(value, Family):
         # Your own way to draw is code, which a file never holds. Its realizations stand for it.
-        return _LIST
+        return _LISTED
     raise ValueError(
         f"a {name} cannot be saved without pickle. Models with a usual linear readout, and without "
         "a backend, a noise model or a class of your own, can: for others use joblib.dump"

@@ -5,6 +5,7 @@ from typing import Any
 from qrecall.reservoirs._support.files import PathLike, checked_output, read_json, write_json
 from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.ensembles.family import Family
+from qrecall.tasks.ensembles.listed import checked_model
 from qrecall.tasks.forecasting import migrations
 from qrecall.tasks.forecasting import stored as estimators
 from qrecall.tasks.storage import forms
@@ -22,15 +23,18 @@ SCHEMA = Schema([*forms.FORMS, *estimators.FORMS], _standing_in)
 
 
 def save_model(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a reservoir, an ensemble, or a fitted estimator or forecaster to a .json file.
+    """Write a reservoir, a list or ensemble of them, or a fitted estimator to a .json file.
 
-    An ensemble that your own code draws is written as the list of its reservoirs.
+    An ensemble that your own code draws is written as its reservoirs, up to 100,000. It loads as
+    an ensemble of just those, which tasks feed the same inputs.
 
     >>> save_model(Reservoir("fermion", [[0, 1], [1, 0]], dt=2), "pair.json")
     >>> load_model("pair.json").dt
     2.0
     """
-    if not isinstance(model, Reservoir | Family):
+    if isinstance(model, list | tuple):
+        checked_model(model)
+    elif not isinstance(model, Reservoir | Family):
         estimators.require_fitted(model)
     path = checked_output(path, (".json",), overwrite)
     write_json(path, FORMAT_VERSION, {"model": SCHEMA.encode(model)}, overwrite)
