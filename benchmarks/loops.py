@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import oracles
-from steps import uniform
-from timing import duration, header, in_turns, row
+from timing import duration, header, in_turns, row, timed
 
 import qrecall as qr
 
 STEPS = 2000
+uniform = np.random.default_rng(0).random
 
 
 def closed(reservoir):
@@ -36,13 +36,14 @@ def in_numpy(reservoir):
 
 
 def ten_sites(kind, seed):
-    """Seconds to the first features, and for each further step."""
+    """Seconds to the first features, for each of the next 100 steps, and for each later one."""
     began = time.perf_counter()
     live = qr.start(qr.Reservoir.random(kind, 10, seed=seed), workers=1)
     live.step(0.3)
-    first = time.perf_counter()
-    live.feed(uniform(30))
-    return first - began, (time.perf_counter() - first) / 30
+    first = time.perf_counter() - began
+    early, _ = timed(partial(live.feed, uniform(100)), 1)
+    late, _ = timed(partial(live.feed, uniform(50)), 1)
+    return first, early / 100, late / 50
 
 
 def main():
@@ -54,9 +55,9 @@ def main():
     model = qr.Reservoir.random("qubit", 4, seed=3)
     against("4 qubits", model, "a NumPy loop", partial(in_numpy, model))
     print()
-    header("Ten sites", "First step", "Each later one")
+    header("Ten sites", "First step", "Each of the next 100", "Each later one")
     for kind in ("qubit", "ising"):
-        row(kind, *map(duration, np.min([ten_sites(kind, seed) for seed in range(3)], axis=0)))
+        row(kind, *map(duration, np.min([ten_sites(kind, seed) for seed in range(2)], axis=0)))
 
 
 def against(label, model, name, other):

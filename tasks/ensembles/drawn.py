@@ -37,7 +37,6 @@ class Drawn(Family):
 
     @property
     def template(self) -> Reservoir:
-        # One object: `set_params` knows by identity which of `get_params` came back unchanged.
         return vars(self)["_template"]
 
     def _part(self, indices: range) -> Self:

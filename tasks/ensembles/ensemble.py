@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
@@ -97,9 +97,12 @@ class Ensemble(Family):
     @property
     def template(self) -> Reservoir:
         """Its first realization."""
-        # One object: `set_params` knows by identity which of `get_params` came back unchanged.
         stock = type(self) is Ensemble and not self.indices.start
         return vars(self)["_drawn"] if stock else self[0]
+
+    @property
+    def varied(self) -> Iterable[Reservoir]:
+        return [self.template] if type(self) is Ensemble else self
 
     @property
     def _drawing(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -50,6 +50,11 @@ class Family(ABC):
     def kinds(self) -> Sequence[Reservoir]:
         """The realizations that are checked before any work starts. No other may be larger."""
         return [self.template]
+
+    @property
+    def varied(self) -> Iterable[Reservoir]:
+        """Enough realizations to show every setting in which two differ, the couplings aside."""
+        return self
 
     @property
     def indices(self) -> range:

@@ -13,14 +13,14 @@ _RARE = "input_sites", "interaction", "kerr", "loss", "dephasing", "measurement"
 
 
 def reservoir_settings(model: Reservoir | Family) -> dict[str, Any]:
-    """For an ensemble, what its first and last realizations share, and how it is drawn."""
+    """For an ensemble, what all its realizations share, and how it is drawn."""
     if isinstance(model, Reservoir):
         couplings = None if model.couplings is None else model.couplings.tolist()
         return _settings(model) | as_attributes(couplings=couplings)
-    first, *others = map(_settings, [*model.kinds, model[len(model) - 1]])
-    shared = {
-        name: value for name, value in first.items() if all(o.get(name) == value for o in others)
-    }
+    members = map(_settings, model.varied)
+    shared = next(members)
+    for other in members:
+        shared = {name: value for name, value in shared.items() if other.get(name) == value}
     # As text, since a seed may have more digits than a spreadsheet keeps.
     return shared | as_attributes(ensemble_seed=str(model.seed), **model.recorded)
 

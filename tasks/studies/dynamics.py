@@ -66,7 +66,12 @@ def echo_state_distance(
     >>> echo_state_distance(Reservoir.random("qubit", seed=1), [0, 3000]).round(3).values.tolist()
     [1.414, 0.0]
     """
-    template = family_of(model).template
+    template, *others = family_of(model).kinds
+    if sizes := {each.sites for each in others} - {template.sites}:
+        raise ValueError(
+            "model must have one number of sites, since all start from the same states; got "
+            f"{sorted({template.sites, *sizes})}: pass each size on its own"
+        )
     if starts is None:
         single = np.eye(template.sites + 2, template.sites, dtype=int)
         starts = single[template.input_sites], single[template.input_sites + 1]

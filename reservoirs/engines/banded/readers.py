@@ -116,10 +116,9 @@ class PushForward:
         nodes, work = propagators.blocks[0].shape[1], 2.0 * GATHER * sampling.size
         for pair in sampling.pairs:
             (height, width), (inner_rows, inner_columns) = pair.states, pair.injected
-            products = 4 * height * inner_columns * (inner_rows + width)
-            work += nodes * (
-                products + GATHER * (height * width + pair.observables.nnz) + 20 * CALL / rows
-            )
+            products = 4 * height * inner_columns * (inner_rows + width * (pair.diagonals is None))
+            moves = GATHER * (height * width + pair.observables.nnz)
+            work += nodes * (products + moves + 20 * CALL / rows)
         return Price(0, work)
 
     def __init__(self, sampling: Sampling, propagators: Propagators) -> None:
@@ -139,5 +138,9 @@ class PushForward:
             doubles = injected.reshape(len(samples), -1).view(float)
             doubles[:, pair.cells] = samples[:, pair.samples] * pair.multiplicity
             for node, features in enumerate(np.split(out, len(left), axis=1)):
-                evolved = left[node] @ injected @ dagger(right[node])
-                features += (observables @ evolved.reshape(len(samples), -1).T).real.T
+                half = left[node] @ injected
+                if pair.diagonals is None:
+                    evolved = (half @ dagger(right[node])).reshape(len(samples), -1)
+                    features += (observables @ evolved.T).real.T
+                else:
+                    features += np.vecdot(right[node], half).real @ pair.diagonals

@@ -44,6 +44,14 @@ class Pair:
         return self.observables.reshape((-1, self.states[1])).tocsr()
 
     @cached_property
+    def diagonals(self) -> Floats | None:
+        """[state, observable], if no observable has any other entry here."""
+        spacing, entries = self.states[0] + 1, self.observables
+        if self.left != self.right or (entries.indices % spacing).any():
+            return None
+        return entries[:, ::spacing].toarray().real.T
+
+    @cached_property
     def is_real_and_square(self) -> bool:
         return self.left == self.right and not self.observables.data.imag.any()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from numbers import Number
 from typing import Any, ClassVar
 
@@ -13,7 +14,7 @@ from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.ensembles.ensemble import Ensemble
 from qrecall.tasks.ensembles.family import RESERVOIR_PARAMETERS, Family
 from qrecall.tasks.ensembles.listed import changed
-from qrecall.tasks.forecasting.bank import default_reservoirs
+from qrecall.tasks.forecasting.bank import MOST_RESERVOIRS, default_reservoirs
 
 SPAN = 0.9
 _NESTED = "reservoir__"
@@ -28,12 +29,8 @@ class ReservoirEstimator(BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        if deep and isinstance(model := self.reservoir, Reservoir | Family):
-            first, own = (
-                (model.template, model.parameters) if isinstance(model, Family) else (model, {})
-            )
-            nested = {name: getattr(first, name) for name in RESERVOIR_PARAMETERS} | own
-            params |= {_NESTED + name: value for name, value in nested.items()}
+        if deep:
+            params |= {_NESTED + name: value for name, value in _shared(self.reservoir).items()}
         return params
 
     def set_params(self, **params: Any) -> ReservoirEstimator:
@@ -44,7 +41,7 @@ class ReservoirEstimator(BaseEstimator):
         changes = {
             k.removeprefix(_NESTED): v
             for k, v in nested.items()
-            if k not in known or v is not known[k]
+            if k not in known or not _same(v, known[k])
         }
         if changes:
             model = self._default_reservoirs() if self.reservoir is None else self.reservoir
@@ -77,6 +74,19 @@ class ReservoirEstimator(BaseEstimator):
         for name, now in self._shaping_params().items():
             if not _same(now, self._fitted_with.get(name)):
                 raise NotFittedError(f"{name} was changed after the fit: call fit again")
+
+
+def _shared(model: Any) -> dict[str, Any]:
+    """The parameters that have one value for all its reservoirs."""
+    if isinstance(model, Reservoir):
+        return {name: getattr(model, name) for name in RESERVOIR_PARAMETERS}
+    if isinstance(model, Family):
+        return _shared(list(islice(model.varied, MOST_RESERVOIRS))) | model.parameters
+    if not isinstance(model, list | tuple) or not model:
+        return {}
+    first, *others = map(_shared, model)
+    names = [name for name in first if name != "couplings"]
+    return {k: first[k] for k in names if all(_same(first[k], each.get(k)) for each in others)}
 
 
 def _same(first: Any, second: Any) -> bool:

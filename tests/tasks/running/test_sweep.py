@@ -7,8 +7,8 @@ import tracemalloc
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-import psutil
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
