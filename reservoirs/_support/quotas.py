@@ -13,6 +13,8 @@ import psutil
 _ROOT = Path("/")
 USABLE_SHARE = 0.75
 _PROCESS_BYTES = 2**28
+_NEGLIGIBLE = 2**20
+"""Bytes of a job that would end before the limit had been looked up."""
 
 
 class TooLargeError(ValueError):
@@ -30,7 +32,7 @@ def workers_that_fit(workers: int, each: int, processes: bool) -> int:
 
 
 def require_memory(needed: float, what: str, advice: str) -> None:
-    if needed > (limit := memory_limit()):
+    if needed > _NEGLIGIBLE and needed > (limit := memory_limit()):
         raise TooLargeError(
             f"{what} needs about {_gigabytes(needed)} GB of memory, and the limit here is "
             f"{_gigabytes(limit)} GB: {advice}"

@@ -22,7 +22,8 @@ _RESOLVED = 0.99e-13
 _CLEAN = 1e-4
 """The share of the variance left unexplained, below which finer penalties can pay."""
 _FOLDS = 5
-_CHUNK_ENTRIES = 2**22
+_CHUNK_ENTRIES = 2**17
+"""So that the rows stay in the cache between their copy and their products."""
 _NARROW = 1000
 _T = TypeVar("_T")
 

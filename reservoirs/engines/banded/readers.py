@@ -99,7 +99,7 @@ def _pull_back(pair: Pair, left: Complexes, right: Complexes, table: Floats) -> 
         some, used = pair.stacked, left
         if together < count:
             some = some[first * height : (first + together) * height]
-        if together == 1:
+        if height >= _ONE_AT_A_TIME:
             rows = np.flatnonzero(np.diff(some.indptr))
             some, used = some[rows], left[..., rows]
         applied = (some @ flat).reshape(min(together, count - first), used.shape[3], *batch, width)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,8 @@ from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.engines.banded.layout import Layout
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.spaces.entries import Entries
+
+_DENSE_STATES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,10 @@ class Pair:
     """2 for a cell that also stands for its mirror image within the rectangle."""
 
     @cached_property
-    def stacked(self) -> sparse.csr_array:
-        """The observables' rectangles, one above the other."""
-        return self.observables.reshape((-1, self.states[1])).tocsr()
+    def stacked(self) -> Any:
+        """The observables' rectangles, one above the other. Dense if small, which is quicker."""
+        stacked = self.observables.reshape((-1, self.states[1])).tocsr()
+        return stacked.toarray() if max(self.states) <= _DENSE_STATES else stacked
 
     @cached_property
     def diagonals(self) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from itertools import product
 from typing import Any
@@ -33,6 +34,8 @@ _FEWEST_ROWS = 16
 """Steps read together at least, so that a large table is not fetched again for each."""
 _SAMPLES_A_CALL = 2**20
 """Small reservoirs step together, so that a thread seldom has to wait for Python's lock."""
+_NEVER_THREADED = 2**10
+"""Samples in all, of a run too small for BLAS to start its threads."""
 _SMALL_TABLE = 2**14
 """Samples times features, below which pulling back always wins."""
 
@@ -95,7 +98,7 @@ class BandedStepper:
         together = min(count, max(1, _SAMPLES_A_CALL // (rows * size)))
         history = np.empty((together, 0 if features is None else rows, self._sampling.size))
         # BLAS threads spin after each product, on the cores that the kernel needs.
-        with single_threaded_blas():
+        with single_threaded_blas() if inputs.size * size > _NEVER_THREADED else nullcontext():
             read = None if features is None else self._reader(steps, rows)
             for first, start in product(range(0, count, together), range(0, steps, rows)):
                 group, span = slice(first, first + together), slice(start, start + rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import (
     MultiOutputMixin,
     RegressorMixin,
@@ -73,10 +74,13 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, SeriesEstimator):
         readout = TimeOrderedRidge() if self.readout is None else clone(self.readout)
         if y.ndim > 1 and not get_tags(readout).target_tags.multi_output:
             readout = MultiOutputRegressor(readout)
-        self.readout_ = readout.fit(features, y)
-        self.coarser_ = getattr(self.readout_, "coarser_", None)
         parts = np.array_split(features, -(-len(features) // _ROWS_AT_ONCE))
-        self.usual_changes_ = np.max([largest_changes(self._rungs(p)[0]) for p in parts], axis=0)
+        # The rows were checked, and a reservoir's features are bounded.
+        with config_context(assume_finite=True):
+            self.readout_ = readout.fit(features, y)
+            self.coarser_ = getattr(self.readout_, "coarser_", None)
+            changes = [largest_changes(self._rungs(part)[0]) for part in parts]
+        self.usual_changes_ = np.max(changes, axis=0)
         self.reach_ = _REACH
         self._mark_fitted()
         return self
