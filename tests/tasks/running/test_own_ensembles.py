@@ -268,3 +268,21 @@ def test_a_subclass_with_a_fixed_constructor_is_swept_and_searched():
 def test_bad_ensembles_are_refused(wish, kind, message):
     with pytest.raises(kind, match=message):
         wish()
+
+
+def test_a_setting_that_differs_between_realizations_is_neither_recorded_nor_skipped():
+    listed = [qr.Reservoir("qubit", J, dt=dt) for dt in (1, 2, 1)]
+    drawn = qr.Ensemble.of(lambda rng: qr.Reservoir("qubit", J, dt=int(rng.integers(1, 3))), 9)
+    for model in listed, drawn:
+        first, estimator = model[0].dt, qr.ReservoirRegressor(model)
+        assert len({each.dt for each in model}) == 2
+        assert "dt" not in capacity(model).attrs
+        assert {"reservoir__dt", "reservoir__loss"} & estimator.get_params().keys() == {
+            "reservoir__loss"
+        }
+        assert {each.dt for each in estimator.set_params(reservoir__dt=first).reservoir} == {first}
+
+
+def test_starts_need_one_number_of_sites():
+    with pytest.raises(ValueError, match=r"one number of sites.*\[3, 4\]"):
+        qr.echo_state_distance([qr.Reservoir.random("qubit", n) for n in (3, 4)])
