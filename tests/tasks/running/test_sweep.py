@@ -197,9 +197,9 @@ def test_a_task_that_mixes_realizations_gets_the_whole_ensemble(mix):
 
 def test_a_task_that_seeds_numpy_gets_its_own_numbers_on_any_number_of_workers():
     def task(model):
-        np.random.seed(int(model.dt))
+        np.random.seed(int(model.dt))  # noqa: NPY002
         time.sleep(0.02)
-        return np.random.random()
+        return np.random.random()  # noqa: NPY002
 
     found = qr.sweep(task, qr.Reservoir.random("qubit", 2), {"dt": [1, 2, 3, 4]}, workers=2)
     assert found.values.tolist() == [np.random.RandomState(k).random() for k in range(1, 5)]
