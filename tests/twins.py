@@ -162,6 +162,7 @@ FIELD = {
     "three fermion inputs": drawn("fermion", 5, 2, input_sites=3, virtual_nodes=2),
     "two boson inputs": drawn("boson", 3, 2, levels=3, input_sites=2, excitation=2, dt=0.5),
     "open qubits": drawn("qubit", 4, **_OPEN),
+    "open ising": drawn("ising", 4, loss=0.1, dephasing=0.02, dt=2.0, input_sites=2),
     "open fermions": drawn("fermion", 4, **_OPEN),
     "open fermions with two inputs": drawn("fermion", 4, input_sites=2, **_OPEN),
     "open bosons": drawn("boson", 2, levels=3, excitation=2, **_OPEN),

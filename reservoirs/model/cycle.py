@@ -14,7 +14,7 @@ from qrecall.reservoirs.model.channels import Channel
 from qrecall.reservoirs.model.dynamics.gates import Gates
 from qrecall.reservoirs.model.dynamics.hamiltonian import Evolve, Propagators
 from qrecall.reservoirs.model.observables import ObservableSet
-from qrecall.reservoirs.spaces.basis import NUMBER, Basis, shared
+from qrecall.reservoirs.spaces.basis import NOTHING, NUMBER, PARITY, Basis, shared
 from qrecall.reservoirs.spaces.fock import FockSpace
 from qrecall.reservoirs.spaces.moments import MomentSpace
 
@@ -118,7 +118,10 @@ class Cycle:
     @cached_property
     def blocked_space(self) -> Basis:
         """`space`, in the blocks that the motion keeps apart."""
-        return self.space.conserving(self.motion.conserves)
+        # Loss is applied in place, which needs each state before those with more particles.
+        # Sorted by parity, they are not.
+        mixed = self.motion.conserves == PARITY and self.channel.survival < 1
+        return self.space.conserving(NOTHING if mixed else self.motion.conserves)
 
     def unitary(self) -> Complexes:
         """The motion as one matrix, for a small reservoir."""

@@ -7,10 +7,12 @@ import numpy as np
 import oracles
 import pytest
 from numpy.testing import assert_allclose
+from qiskit.quantum_info import SparsePauliOp
 from twins import FIELD
 
 import qrecall as qr
 from qrecall.reservoirs.engines.banded import stepper
+from qrecall.reservoirs.engines.banded.engine import Banded
 from qrecall.reservoirs.method import Footprint
 
 INPUTS = np.random.default_rng(0).random(6)
@@ -130,3 +132,36 @@ def test_a_subclass_of_the_dense_engine_changes_one_stage():
     model = qr.Reservoir.random("qubit", 2, observables="occupations")
     run = qr.simulate(model, INPUTS, qr.Exact(engines=[Still()]))
     assert_allclose(run.features, np.c_[1 - INPUTS, 0 * INPUTS], atol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_engines_agree_on_any_mixture_of_options(seed):
+    rng = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    kind = pick("qubit", "fermion", "boson", "ising", "ising", "even", "odd")
+    sites = pick(2, 3) if kind == "boson" else pick(2, 3, 4, 5, 6)
+    options = {
+        "dt": 2.0,
+        "input_sites": pick(1, 2),
+        "loss": pick(0, 0.1),
+        "dephasing": pick(0, 0.05),
+        "observables": pick("hopping", "occupations", ("correlations", "currents"), "x"),
+    } | pick({}, {"virtual_nodes": 3}, {"measurement": qr.Measurement([1], 0.6)})
+    if kind in ("even", "odd"):
+        pairs = [(pick("XX", "XY", "YY", "ZZ"), [k, k + 1], rng.normal()) for k in range(sites - 1)]
+        field = [("Z" if kind == "even" else "Y", [k], rng.normal()) for k in range(sites)]
+        model = qr.custom_reservoir(SparsePauliOp.from_sparse_list(pairs + field, sites), **options)
+    else:
+        own = {"boson": {"levels": 3}, "ising": {}}.get(kind, {"phases": pick(False, True)})
+        model = qr.Reservoir.random(kind, sites, seed=seed, **own, **options)
+    inputs, size = rng.random((pick(1, 9), model.input_sites)), model.site_levels**sites
+    start = pick(None, [1] * sites, oracles.random_density_matrix(size, seed))
+    fast, plain = (
+        qr.simulate(model, inputs, qr.Exact(engines=engines), initial=start)
+        for engines in ([Banded()], [qr.Dense()])
+    )
+    assert_allclose(fast.features, plain.features, atol=1e-11)
+    assert_allclose(fast.state, plain.state, atol=1e-11)
