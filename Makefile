@@ -15,8 +15,9 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.installed
-	$(BIN)/python docs/make_reference.py > docs/reference.md
+docs: .venv/.installed-docs
+	.ci/docs
+	@echo "Open build/site/index.html"
 
 notebooks: .venv/.installed-dev
 	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
@@ -33,6 +34,10 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/.installed
+
+.venv/.installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
 	touch $@ .venv/.installed
 
 # The paper's own package pins an OpenFermion that no longer installs.

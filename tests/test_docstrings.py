@@ -1,11 +1,11 @@
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import tomllib
 from pathlib import Path
 
-import make_reference
 import numpy as np
 import pytest
 
@@ -18,8 +18,7 @@ MODULES = [
     for package in PACKAGES
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__, package + ".")
 ]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -28,7 +27,7 @@ def test_docstring_examples_run(name, tmp_path, monkeypatch):
     assert doctest.testmod(importlib.import_module(name)).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_manual_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
@@ -48,15 +47,22 @@ def test_every_package_is_listed_for_the_wheel():
     assert folders | {"qrecall"} == set(PACKAGES)
 
 
-def test_the_reference_has_every_public_name_and_is_current():
-    assert sorted(" ".join(make_reference.SECTIONS.values()).split()) == sorted(qrecall.__all__)
-    assert make_reference.page() == REFERENCE, "run make docs"
+def examples_of(name):
+    """The docstrings of a public name and of its own members, less their imports from qrecall."""
+    item = getattr(qrecall, name)
+    members = [
+        getattr(member, "fget", member)
+        for key, member in inspect.getmembers(item)
+        if not key.startswith("_")
+    ]
+    own = [each for each in members if getattr(each, "__module__", "").startswith("qrecall")]
+    text = "\n\n".join(inspect.getdoc(each) or "" for each in [item, *own])
+    return re.sub(r" *>>> from qrecall import .*\n", "", text)
 
 
-def test_the_reference_needs_only_public_names(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", qrecall.__all__)
+def test_the_reference_needs_only_public_names(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"np": np, **{name: getattr(qrecall, name) for name in qrecall.__all__}}
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", REFERENCE, re.DOTALL))
-    test = doctest.DocTestParser().get_doctest(examples, names, "reference", None, 0)
-    failed, attempted = doctest.DocTestRunner().run(test)
-    assert failed == 0 < attempted
+    test = doctest.DocTestParser().get_doctest(examples_of(name), names, name, None, 0)
+    assert doctest.DocTestRunner().run(test).failed == 0
