@@ -1,4 +1,4 @@
-"""Each reservoir of docs/published.md, against its paper's equations in QuTiP or Qiskit."""
+"""Each published reservoir of the manual, against its paper's equations in QuTiP or Qiskit."""
 
 import re
 from functools import cache
@@ -15,7 +15,9 @@ from scipy.linalg import eigvals, expm
 
 import qrecall as qr
 
-PAGE = (Path(__file__).parent.parent / "docs/published.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/how-to/published-reservoirs.md").read_text(
+    encoding="utf-8"
+)
 OPENING, *SECTIONS = re.split(r"^## ", PAGE, flags=re.MULTILINE)
 INPUTS = np.random.default_rng(0).random(6)
 PAULIS = {"x": qutip.sigmax(), "y": qutip.sigmay(), "z": qutip.sigmaz()}
