@@ -56,8 +56,8 @@ from .tasks.plots.curves import plot_bars as plot_bars
 from .tasks.plots.curves import plot_curves as plot_curves
 from .tasks.plots.curves import plot_forecast as plot_forecast
 from .tasks.plots.curves import plot_memory as plot_memory
+from .tasks.plots.phases import plot_phases as plot_phases
 from .tasks.plots.potts import plot_evolution as plot_evolution
-from .tasks.plots.potts import plot_phases as plot_phases
 from .tasks.plots.potts import plot_recall as plot_recall
 from .tasks.plots.potts import plot_retrieval as plot_retrieval
 from .tasks.potts.free_energy import free_energy as free_energy

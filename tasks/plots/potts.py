@@ -1,153 +1,185 @@
-"""Figures of Potts networks."""
+"""Figures of Potts networks: their runs, recalls and limits."""
 
+import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap, to_rgb
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
+from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Array
 from qrecall.reservoirs.potts.evolution import Evolution
-from qrecall.tasks.plots.curves import axes_or_new, figure_or_new, plot_curves
+from qrecall.tasks.plots.curves import plot_curves
+from qrecall.tasks.plots.layout import (
+    LEGEND,
+    PALETTE,
+    add_key,
+    add_legend,
+    as_text,
+    axes_or_new,
+    figure_or_new,
+)
 from qrecall.tasks.potts.memory import AssociativeMemory, Recall
 
-_PHASE_COLORS = {
-    "retrieval": "#0072B2",
-    "paramagnet": "#DDDDDD",
-    "limit cycle": "#D55E00",
-    "retrieval + limit cycle": "#CC79A7",
-    "retrieval + paramagnet": "#56B4E9",
-    "paramagnet + limit cycle": "#E69F00",
-    "retrieval + paramagnet + limit cycle": "#009E73",
-    "mixture": "#7F3C8D",
-    "negative": "#F0E442",
-    "undecided": "#000000",
-}
-_BOUNDARIES: dict[str, dict[str, Any]] = {
-    "retrieval": {"label": "edge of retrieval", "color": "black", "linewidth": 1.8},
-    "limit_cycle": {"label": "edge of the cycles", "color": "#FFD700", "linewidth": 1.0},
-}
-_UNKNOWN = "#56B4E9"
-_MOST_SHOWN = 8
+_UNKNOWN, _WRONG = "#56B4E9", "#E69F00"
+_MOST_SHOWN = len(PALETTE)
+_LONGEST_LABEL = 24
+_FEW_TIMES = 30
+_AT_REST = 1e-3
 
 
-def plot_evolution(evolution: Evolution, ax: Axes | None = None) -> Axes:
-    """Draw the largest overlaps against time, with bands of one standard error."""
-    ax, overlaps = axes_or_new(ax), evolution.overlaps
-    for k in np.sort(np.argsort(-abs(overlaps).max(axis=0))[:_MOST_SHOWN]):
-        (line,) = ax.plot(evolution.times, overlaps[:, k], label=f"pattern {k}")
-        low, high = overlaps[:, k] + np.outer([-1, 1], evolution.overlap_errors[:, k])
-        ax.fill_between(evolution.times, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+def shortened(label: object) -> str:
+    text = " ".join(str(label).split())
+    return as_text(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")
+
+
+def plot_evolution(
+    evolution: Evolution, ax: Axes | None = None, *, labels: Sequence[str] | None = None
+) -> Axes:
+    """Draw a network's overlaps with its patterns against time: the eight largest at most.
+
+    A sampled run has bands of one standard error. A recall's run begins with the cue's own
+    overlaps, and is shown until soon after it has come to rest. The cue stands apart from time 0
+    because descent first fills in its unknown sites, which alone can complete a word.
+
+    Args:
+        evolution: The result of `evolve`, or the `evolution` of a `Recall`.
+        ax: The axes to draw on. By default those of a new figure.
+        labels: A name for each stored pattern. By default a memory's strings, or else numbers.
+
+    Returns:
+        The axes, to add to or to save with `ax.figure.savefig`.
+    """
+    checks.instance("evolution", evolution, Evolution, "an Evolution, such as recall.evolution")
+    overlaps, cue = evolution.overlaps, evolution.details.get("cue_overlaps")
+    count = overlaps.shape[1]
+    if labels is None:
+        labels = evolution.details.get("strings") or [f"pattern {k}" for k in range(count)]
+    if len(names := list(labels)) != count:
+        raise ValueError(f"labels must name each of the {count} patterns; got {len(names)}")
+    ax, shown = axes_or_new(ax), slice(None if cue is None else _until_rest(overlaps))
+    times, errors = evolution.times[shown], evolution.overlap_errors[shown]
+    before = -times[-1] / 4 or -1.0
+    largest = np.sort(np.argsort(-abs(overlaps).max(axis=0))[:_MOST_SHOWN])
+    for k, color in zip(largest, PALETTE, strict=False):
+        values, marker = overlaps[shown, k], "." if len(times) <= _FEW_TIMES else ""
+        ax.plot(times, values, color=color, marker=marker, label=shortened(names[k]))
+        low, high = values + np.outer([-1, 1], errors[:, k])
+        ax.fill_between(times, low, high, color=color, alpha=0.2, linewidth=0)
+        if cue is not None:
+            ax.plot([before, 0], [cue[k], values[0]], ":o", color=color, mfc="white", markevery=[0])
+    if cue is not None:
+        ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= times[-1]]
+        ax.set_xticks([before, *ticks], ["cue", *(f"{tick:g}" for tick in ticks)])
+    if (errors > _AT_REST).any():
+        add_key(ax, "standard error")
     ax.set(xlabel="time", ylabel="overlap")
-    ax.legend(frameon=False, fontsize="small")
+    add_legend(ax, beside=True)
     return ax
 
 
-def plot_phases(diagram: xr.Dataset, figure: Figure | None = None) -> Figure:
-    """Draw a `phase_diagram`: the phases and their boundaries, retrieval, and the cycles."""
-    figure, diagram = figure_or_new(figure, (10, 7)), diagram.sortby(["temperature", "drive"])
-    first, *others = figure.subplots(2, 2, sharex=True, sharey=True).flat
-    grid = [_edges(diagram[name].values) for name in ("drive", "temperature")]
-    phases = diagram.phase.values.astype(str)
-    names, codes = np.unique(phases, return_inverse=True)
-    colors = [_phase_color(name) for name in names]
-    first.pcolormesh(*grid, codes.reshape(phases.shape), cmap=ListedColormap(colors))
-    patches = [Patch(color=color, label=name) for name, color in zip(names, colors, strict=True)]
-    lines = [
-        first.add_collection(LineCollection(_boundary(grid, diagram[name].values), **style))
-        for name, style in _BOUNDARIES.items()
-        if 0 < diagram[name].sum() < diagram[name].size
-    ]
-    first.legend(handles=patches + lines, fontsize="x-small", loc="upper right")
-    first.set_title(f"phases, {diagram.patterns} pattern{'s' if diagram.patterns > 1 else ''}")
-    titles = {"overlap": "retrieval", "amplitude": "limit cycle", "frequency": "limit cycle"}
-    for ax, (name, title) in zip(others, titles.items(), strict=True):
-        if diagram[name].count():
-            figure.colorbar(ax.pcolormesh(*grid, diagram[name].values), ax=ax)
-        ax.set_title(f"{title}: {name if diagram[name].count() else 'none found'}")
-    for ax in (first, *others):
-        ax.set(xlabel="drive λ", ylabel="temperature T")
-        ax.label_outer()
-    return figure
-
-
-def _phase_color(name: str) -> Any:
-    """A mixture tints the colour of what it coexists with."""
-    parts = name.split(" + ")
-    rest = " + ".join(part for part in parts if part != "mixture") or "mixture"
-    tint = "mixture" if "mixture" in parts else rest
-    return tuple(np.mean([to_rgb(_PHASE_COLORS[each]) for each in (rest, tint)], axis=0))
-
-
-def _boundary(grid: list[Array], inside: Array) -> list[Any]:
-    """The cells' sides that part those inside from the others."""
-    x, y = grid
-    across = [
-        [(x[j], y[i + 1]), (x[j + 1], y[i + 1])] for i, j in np.argwhere(np.diff(inside, axis=0))
-    ]
-    upright = [
-        [(x[j + 1], y[i]), (x[j + 1], y[i + 1])] for i, j in np.argwhere(np.diff(inside, axis=1))
-    ]
-    return across + upright
-
-
-def _edges(centres: Array) -> Array:
-    if len(centres) == 1:
-        return centres + np.array([-0.05, 0.05])
-    padded = np.pad(centres, 1, "reflect", reflect_type="odd")
-    return (padded[1:] + padded[:-1]) / 2
+def _until_rest(overlaps: Array) -> int:
+    """How many times to show: half as many again as it takes to come to rest."""
+    moving = np.flatnonzero(abs(overlaps - overlaps[-1]).max(axis=1) > _AT_REST)
+    return 3 + int(1.5 * moving.max(initial=-1) + 1.5)
 
 
 def plot_recall(
     memory: AssociativeMemory, recalls: Recall | Sequence[Recall], figure: FigureBase | None = None
 ) -> FigureBase:
-    """Draw each cue, what was recalled, and the nearest stored pattern. Unknown sites are blue."""
+    """Draw each cue, what was recalled from it, and the stored pattern nearest to that.
+
+    Sites that are unknown in a cue, or that a recall left undecided, are blue. Characters that
+    differ from the stored string are orange.
+
+    Args:
+        memory: The memory that made the recalls.
+        recalls: One result of `memory.recall`, or several. The first eight are drawn.
+        figure: An empty figure or subfigure to draw on. By default a new figure.
+
+    Returns:
+        The figure, to save with `figure.savefig`. For pictures, its first axes are the cues'.
+    """
     shown = [recalls] if isinstance(recalls, Recall) else list(recalls)[:_MOST_SHOWN]
-    pictures = memory.alphabet is None
-    figure = figure_or_new(figure, (1.6 * len(shown) + 1, 5) if pictures else (8, 1.3 * len(shown)))
-    if pictures:
-        axes = figure.subplots(3, len(shown), squeeze=False).T
-    else:
-        axes = figure.subplots(3 * len(shown), 1).reshape(-1, 3)
-    for column, (recall, three) in enumerate(zip(shown, axes, strict=True)):
-        nearest = memory.network.patterns[recall.overlaps.argmax()]
-        rows = {"cue": recall.cue, "recalled": recall.levels, "stored": nearest}
-        for ax, (label, levels) in zip(three, rows.items(), strict=True):
-            if pictures:
-                greys = colormaps["gray"].with_extremes(bad=_UNKNOWN)
-                ax.imshow(memory.decode(levels), greys, vmin=0, vmax=memory.network.levels - 1)
-            else:
-                _draw_text(ax, memory.decode(levels), levels, nearest)
-            ax.set(xticks=[], yticks=[])
-            if not pictures or column == 0:
-                ax.set_ylabel(label, rotation=0, ha="right", va="center")
+    if not shown:
+        raise ValueError("recalls must hold at least one Recall; got none")
+    nearest = [memory.network.patterns[recall.overlaps.argmax()] for recall in shown]
+    rows = [
+        {"cue": recall.cue, "recalled": recall.levels, "nearest stored": stored}
+        for recall, stored in zip(shown, nearest, strict=True)
+    ]
+    figure = (_draw_pictures if memory.alphabet is None else _draw_strings)(memory, rows, figure)
+    pairs = [(row[name], row["nearest stored"]) for row in rows for name in ("cue", "recalled")]
+    key = []
+    if any(np.ma.is_masked(levels) for levels, _ in pairs):
+        key.append(Patch(color=_UNKNOWN, label="unknown or undecided"))
+    if memory.alphabet and any(np.ma.filled(a != b, False).any() for a, b in pairs):
+        key.append(Patch(color=_WRONG, label="differs from the stored string"))
+    if key:
+        figure.legend(handles=key, loc="outside lower center", ncols=2, **LEGEND)
     return figure
 
 
-def _draw_text(ax: Axes, text: str, levels: Array, stored: Array) -> None:
-    colors = ListedColormap(["white", "#E69F00"]).with_extremes(bad=_UNKNOWN)
-    ax.imshow((levels != stored)[None], colors, vmin=0, vmax=1, aspect="auto")
-    for place, symbol in enumerate(text):
-        size = min(12, 500 / len(text))
-        ax.text(place, 0, symbol, ha="center", va="center", size=size, parse_math=False)
+def _draw_pictures(
+    memory: AssociativeMemory, columns: list[dict[str, Array]], figure: FigureBase | None
+) -> FigureBase:
+    figure = figure_or_new(figure, (1.6 * len(columns) + 1, 5.2))
+    greys = colormaps["gray"].with_extremes(bad=_UNKNOWN)
+    axes = figure.subplots(3, len(columns), squeeze=False)
+    for three, column in zip(axes.T, columns, strict=True):
+        for ax, levels in zip(three, column.values(), strict=True):
+            ax.imshow(memory.decode(levels), greys, vmin=0, vmax=memory.network.levels - 1)
+            ax.set(xticks=[], yticks=[])
+    for ax, label in zip(axes[:, 0], columns[0], strict=True):
+        ax.set_ylabel(textwrap.fill(label, 8), rotation=0, ha="right", va="center")
+    return figure
+
+
+def _draw_strings(
+    memory: AssociativeMemory, blocks: list[dict[str, Array]], figure: FigureBase | None
+) -> FigureBase:
+    length = memory.network.sites
+    across = 2 if len(blocks) > 3 and length <= 30 else 1
+    down = -(-len(blocks) // across)
+    figure = figure_or_new(figure, (across * min(8, 2.5 + 0.3 * length), down + 0.4))
+    colors = ListedColormap(["white", _WRONG]).with_extremes(bad=_UNKNOWN)
+    size = min(11, 500 / length)
+    for index, block in enumerate(blocks):
+        ax = figure.add_subplot(down, across, index + 1)
+        wrong = np.ma.stack([levels != block["nearest stored"] for levels in block.values()])
+        ax.imshow(wrong, colors, vmin=0, vmax=1, aspect="auto")
+        ax.set(xticks=[], yticks=range(len(block)), yticklabels=list(block))
+        ax.tick_params(length=0)
+        for row, levels in enumerate(block.values()):
+            for place, symbol in enumerate(memory.decode(levels)):
+                ax.text(place, row, symbol, ha="center", va="center", size=size, parse_math=False)
+    return figure
 
 
 def plot_retrieval(result: xr.DataArray | xr.Dataset, ax: Axes | None = None) -> Axes:
-    """Draw a `retrieval_curve` or a `storage_capacity`: the median overlap and its quartiles."""
+    """Draw where a network ends against its cue's damage or its load: the median and quartiles.
+
+    Args:
+        result: The result of `retrieval_curve`, or of `storage_capacity`, whose capacity is marked.
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes, to add to or to save with `ax.figure.savefig`.
+    """
     if isinstance(result, xr.DataArray):
         ax = plot_curves(result, "corruption", ax)
-        ax.set_xlabel("share of sites corrupted")
+        ax.set_xlabel("share of the cue's sites that are wrong")
     else:
         ax = plot_curves(result.overlap, "load", ax)
         if np.isfinite(capacity := result.capacity.item()):
-            ax.axvline(capacity, color="grey", linestyle=":", label=f"capacity {capacity:.3f}")
-            ax.legend(frameon=False)
-        ax.set_xlabel("load p/N")
+            ax.axvline(capacity, color="grey", linestyle=":", label=f"capacity {capacity:.2g}")
+            add_legend(ax)
+        ax.set_xlabel("load (patterns a site)")
     ax.set_ylabel("final overlap")
+    ax.set_ylim(min(-0.05, ax.get_ylim()[0]), max(1.05, ax.get_ylim()[1]))
     return ax

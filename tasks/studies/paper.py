@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 from matplotlib.figure import Figure
 
 from qrecall.circuits.gaussian.method import Trajectories
@@ -18,7 +16,7 @@ from qrecall.reservoirs.model.reservoir import Reservoir
 from qrecall.tasks.capacities.information import information_capacity
 from qrecall.tasks.capacities.memory import memory_capacity
 from qrecall.tasks.ensembles.ensemble import Ensemble
-from qrecall.tasks.plots.curves import plot_bars, plot_curves, plot_memory
+from qrecall.tasks.plots import reservoir_paper as drawings
 from qrecall.tasks.running.sweep import sweep
 from qrecall.tasks.storage.results import side_by_side
 from qrecall.tasks.studies import dynamics as studies
@@ -71,19 +69,6 @@ class PaperFigure(NamedTuple):
     draw: Callable[[Any, Figure], object]
 
 
-def _panels(values: xr.DataArray, figure: Figure, dimension: str, draw: Callable[..., Any]) -> None:
-    count = values.sizes[dimension]
-    rows = 2 if count > 3 else 1
-    figure.set_size_inches(4.6 * count / rows, 3.8 * rows)
-    for ax, label in zip(
-        figure.subplots(rows, count // rows, sharey=True).flat,
-        values[dimension].values,
-        strict=True,
-    ):
-        draw(values.sel({dimension: label}), ax=ax)
-        ax.set_title(str(label) if isinstance(label, str) else f"{dimension} {label}")
-
-
 def _populations(scale: Scale) -> Any:
     if scale.uncut:
         raise ValueError("figure 1 shows level populations, which need a cutoff: leave out --uncut")
@@ -132,19 +117,11 @@ def _large(scale: Scale) -> Any:
 
 def _within_steps(scale: Scale) -> Any:
     fermions = Reservoir.random("fermion", seed=scale.seed, observables=["cross_hopping", "x"])
-    values = studies.dynamics_within_steps(fermions, np.random.default_rng(scale.seed).random(110))
-    return values.isel(time=slice(-100, None))
-
-
-def _draw_within_steps(values: xr.DataArray, figure: Figure) -> None:
-    for ax, prefix, label in zip(
-        figure.subplots(2, sharex=True), ("hop0", "x"), ("Re⟨a_0† a_j⟩", "⟨a† + a⟩"), strict=True
-    ):
-        for name in (name for name in values.feature.values if name.startswith(prefix)):
-            ax.plot(values.time, values.sel(feature=name), label=name)
-        ax.set(xlabel="time (an input every 10)", ylabel=label)
-        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-        ax.label_outer()
+    inputs, points = np.random.default_rng(scale.seed).random(110), 80
+    # Enough points to follow the fastest oscillation, over the last four steps.
+    return studies.dynamics_within_steps(fermions, inputs, points).isel(
+        time=slice(-4 * points, None)
+    )
 
 
 def _chain(scale: Scale) -> Any:
@@ -152,13 +129,6 @@ def _chain(scale: Scale) -> Any:
     return side_by_side(
         {kind: studies.chain_correlations(kind, seed=scale.seed) for kind in kinds}, "reservoir"
     )
-
-
-def _draw_chain(values: xr.DataArray, ax: Any) -> None:
-    for distance in values.distance.values:
-        ax.plot(values.step, values.sel(distance=distance), label=f"distance {distance}")
-    ax.set(xlabel="step", ylabel="⟨a_0† a_d + h.c.⟩")
-    ax.legend(frameon=False, fontsize="small")
 
 
 def _information(scale: Scale) -> Any:
@@ -174,78 +144,74 @@ _OBSERVABLES = "occupations", "cross_hopping", "correlations", "x", "p", "x_squa
 
 FIGURES = {
     "1": PaperFigure(
-        "Level populations of four bosons",
+        "Level populations on four boson sites",
         _populations,
-        lambda values, figure: plot_curves(values, "level", figure.subplots()).set_yscale("log"),
+        drawings.draw_populations,
     ),
     "2": PaperFigure(
-        "Two starts converge",
+        "Forgetting the start",
         lambda scale: scale.sweep(
             studies.echo_state_distance,
             {"reservoir": scale.kinds(*_TWO_LEVEL, _BOSONS[0])},
             steps=range(0, 501, 20),
         ),
-        lambda values, figure: plot_curves(values, "step", figure.subplots()),
+        drawings.draw_convergence,
     ),
     "3": PaperFigure(
         "Linear memory",
         lambda scale: scale.memory(*_TWO_LEVEL, *_BOSONS),
-        lambda values, figure: plot_memory(values, figure.subplots()),
+        drawings.draw_memory,
     ),
     "4": PaperFigure(
         "Memory at delay 4 against size",
         lambda scale: scale.memory(*_TWO_LEVEL, over={"sites": range(3, 7)}, delays=4),
-        lambda values, figure: plot_curves(values.squeeze("delay"), "sites", figure.subplots()),
+        drawings.draw_sizes,
     ),
     "4L": PaperFigure(
         "Memory against size, to 50 sites",
         _large,
-        lambda values, figure: _panels(
-            values, figure, "delay", partial(plot_curves, along="sites")
-        ),
+        drawings.draw_large_sizes,
     ),
     "5": PaperFigure(
         "Memory against virtual nodes",
         _virtual_nodes,
-        lambda values, figure: _panels(values, figure, "reservoir", plot_memory),
+        drawings.draw_memory_by_reservoir,
     ),
     "6": PaperFigure(
         "Memory at delay 1 against the observables",
         lambda scale: scale.memory(
             "fermion", _BOSONS[0], over={"observables": _OBSERVABLES}, delays=1
         ),
-        lambda values, figure: plot_bars(values.squeeze("delay"), "observables", figure.subplots()),
+        drawings.draw_observables,
     ),
     "7": PaperFigure(
-        "Nonlinear memory",
+        "Memory of powers of u in [0, 1], much of it linear",
         lambda scale: scale.memory(*_TWO_LEVEL, *_BOSONS, degree=range(2, 6)),
-        lambda values, figure: _panels(values, figure, "reservoir", plot_memory),
+        drawings.draw_memory_by_reservoir,
     ),
     "8": PaperFigure(
         "Correlations along a chain of five",
         _chain,
-        lambda values, figure: _panels(values, figure, "reservoir", _draw_chain),
+        drawings.draw_chain,
     ),
     "9": PaperFigure(
-        "Σ|Re⟨a_i† a_j⟩| at one instant",
+        "How far the inputs have spread, at one instant",
         lambda scale: scale.sweep(
             studies.information_spreading, {"reservoir": scale.kinds(*_TWO_LEVEL)}
         ),
-        lambda values, figure: plot_bars(values, "terms", figure.subplots()),
+        drawings.draw_spreading,
     ),
-    "A1": PaperFigure("Fermions within steps", _within_steps, _draw_within_steps),
+    "A1": PaperFigure("Fermions within steps", _within_steps, drawings.draw_within_steps),
     "B1": PaperFigure(
         "Information processing capacity",
         _information,
-        lambda values, figure: plot_bars(values, "degree", figure.subplots()),
+        drawings.draw_information,
     ),
     "B2": PaperFigure(
-        "Fermions recall powers of u in [0, 1] and of s in [−1, 1]",
+        "Fermions' memory of powers of the input",
         lambda scale: scale.memory(
             "fermion", over={"encoding": ["unit", "symmetric"]}, degree=range(2, 6)
         ),
-        lambda values, figure: _panels(
-            values.squeeze("reservoir"), figure, "encoding", plot_memory
-        ),
+        drawings.draw_powers,
     ),
 }

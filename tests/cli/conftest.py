@@ -1,6 +1,8 @@
 import shlex
 
 import pytest
+from figures import faults
+from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 from qrecall.cli import app
@@ -17,3 +19,17 @@ def qrecall(tmp_path, monkeypatch):
         return result.output
 
     return run
+
+
+@pytest.fixture
+def refereed(monkeypatch):
+    """The figures that are saved, each of which must be free of `faults`."""
+    saved, save = [], Figure.savefig
+
+    def checked(figure, *args, **options):
+        assert faults(figure) == []
+        saved.append(figure)
+        save(figure, *args, **options)
+
+    monkeypatch.setattr(Figure, "savefig", checked)
+    return saved

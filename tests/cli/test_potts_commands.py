@@ -3,22 +3,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from figures import legend_texts
 from PIL import Image
 
 import qrecall as qr
 
 
-def test_recall_without_arguments(qrecall):
+def test_recall_without_arguments(qrecall, refereed):
     assert qrecall("recall").count("True") == 6
     assert Path("recall.png").exists()
+    assert set(qr.sample_images()) <= set(legend_texts(*refereed))
 
 
-def test_recall_of_text_as_people_save_it(qrecall):
+def test_recall_of_text_as_people_save_it(qrecall, refereed):
     Path("w.txt").write_bytes(
         "\ufeff=SUM(A1:A9) $x$\r\n\r\ncafe\u0301 au lait  \r\n[bold]reservoir\r\n".encode()
     )
     output = qrecall("recall w.txt --cue '=SUM(?1' --cue 'café au' --cue '[bold]res' --out r.csv")
     assert "[bold]reservoir" in output
+    assert "café au lait" in legend_texts(*refereed)
     assert pd.read_csv("r.csv").recalled.tolist() == [
         "'=SUM(A1:A9) $x$",
         "café au lait",
@@ -42,7 +45,7 @@ def test_recall_of_images_in_any_mode(qrecall):
     )
 
 
-def test_phases(qrecall):
+def test_phases(qrecall, refereed):
     assert "limit cycle" in qrecall("phases --temperature 0.6,1.5 --drive 0:2:3 --out p.nc")
     assert qr.load_results("p.nc").equals(qr.phase_diagram(1, [0.6, 1.5], [0.0, 1, 2]))
 

@@ -9,7 +9,7 @@ from qrecall.tasks.studies import paper
 
 
 @pytest.mark.parametrize("figure", paper.FIGURES)
-def test_every_figure_is_drawn(qrecall, figure, monkeypatch):
+def test_every_figure_is_drawn(qrecall, refereed, figure, monkeypatch):
     kinds = paper.Scale.kinds
     monkeypatch.setattr(
         paper.Scale, "kinds", lambda self, *labels, size=0: kinds(self, *labels, size=2)
@@ -32,7 +32,7 @@ def test_errors(qrecall):
 
 
 @pytest.mark.parametrize("figure", potts_paper.FIGURES)
-def test_every_figure_of_the_potts_paper_is_drawn(qrecall, figure, monkeypatch):
+def test_every_figure_of_the_potts_paper_is_drawn(qrecall, refereed, figure, monkeypatch):
     for name, few in {"_POINTS": 3, "_SPECTRUM_SITES": (2, 3), "_RUN_SITES": (2, 4)}.items():
         monkeypatch.setattr(potts_paper, name, {False: few})
     qrecall(f"reproduce {figure.lower()} --out f.nc")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from figures import legend_texts
 from scipy.optimize import brentq
 
 import qrecall as qr
@@ -79,8 +80,7 @@ def test_a_diagram_is_stored_and_drawn(tmp_path):
     qr.save_results(diagram, tmp_path / "d.nc")
     stored = qr.load_results(tmp_path / "d.nc")
     assert stored.equals(diagram)
-    legend = qr.plot_phases(stored).axes[0].get_legend()
-    assert "paramagnet" in [text.get_text() for text in legend.get_texts()]
+    assert "paramagnet" in legend_texts(qr.plot_phases(stored))
 
 
 @pytest.mark.parametrize(

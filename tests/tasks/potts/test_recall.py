@@ -41,7 +41,8 @@ def test_strings_return_from_typos_and_gaps():
     memory = qr.AssociativeMemory.from_strings(words)
     cues = ["res?rv0ir", "resonatar", "ferm?????", "?otentiel"]
     assert [memory.recall(cue).pattern for cue in cues] == words
-    assert len(qr.plot_recall(memory, memory.recall(cues[0])).axes) == 3
+    (ax,) = qr.plot_recall(memory, memory.recall(cues[0])).axes
+    assert "".join(text.get_text() for text in ax.texts) == "res?rv?ir" + 2 * "reservoir"
 
 
 @pytest.mark.parametrize("method", [qr.Exact(), qr.Aer(), qr.Trajectories()], ids=repr)
@@ -79,4 +80,4 @@ def test_retrieval_fails_where_the_cue_says_nothing():
 def test_storage_capacity_is_just_above_the_infinite_networks(levels, published):
     result = qr.storage_capacity(levels, sites=800, trials=8)
     assert published < result.capacity < 1.35 * published
-    assert qr.plot_retrieval(result).get_xlabel() == "load p/N"
+    assert qr.plot_retrieval(result).get_xlabel() == "load (patterns a site)"

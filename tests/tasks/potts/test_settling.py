@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import potts_oracles as oracles
 import pytest
+from figures import legend_texts
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
@@ -111,7 +112,7 @@ def test_recall_says_what_became_of_the_cue():
     assert (held.pattern, held.index, held.behaviour) == ("abcabc", 0, "settled")
     assert (hot.pattern, hot.index, hot.behaviour) == ("??????", None, "settled")
     assert_allclose(hot.overlaps, 0)
-    assert len(qr.plot_recall(memory, hot).axes) == 3
+    assert "unknown or undecided" in legend_texts(qr.plot_recall(memory, hot))
     cycling = qr.AssociativeMemory.from_strings(["abc" * 20]).recall(
         "abc" * 20, drive=1, temperature=0.5
     )

@@ -45,5 +45,5 @@ def phases(
         found = [[values[k] for k in ks] for values, ks in zip(grid, where, strict=True)]
         rows.append((name, count, *(f"{min(v):.3g} to {max(v):.3g}" for v in found)))
     print_table("Attractors found", ("phase", "points", "temperature", "drive"), rows)
-    with outputs.figure((10, 7)) as figure:
+    with outputs.figure((10, 8)) as figure:
         qr.plot_phases(diagram, figure)

@@ -66,6 +66,7 @@ def recall(
     """
     import numpy as np
 
+    from qrecall.tasks.plots.potts import shortened
     from qrecall.tasks.storage.description import as_attributes
 
     if cue:
@@ -113,11 +114,15 @@ def recall(
     if memory.alphabet:
         columns, header = [*columns, results.recalled], [*header, "recalled"]
     print_table("Recall", header, zip(*(column.values for column in columns), strict=True))
-    with outputs.figure((11, 8.5)) as figure:
-        top, bottom = figure.subfigures(2, height_ratios=[3, 2], squeeze=False)[:, 0]
+    rows = min(len(recalls), _MOST_DAMAGED)
+    height = 1 + 0.6 * rows if memory.alphabet else 5.0
+    with outputs.figure((11 + 3 * capacity, height + 3.5)) as figure:
+        top, bottom = figure.subfigures(2, height_ratios=[height, 3.5], squeeze=False)[:, 0]
         qr.plot_recall(memory, recalls, top)
         axes = bottom.subplots(1, 2 + capacity)
-        qr.plot_evolution(recalls[0].evolution, axes[0]).set_title("the first cue")
+        labels = names if memory.alphabet else [Path(name).name for name in names]
+        qr.plot_evolution(recalls[0].evolution, axes[0], labels=labels)
+        axes[0].set_title(f"from the first cue, {shortened(next(iter(cues)))}")
         qr.plot_retrieval(curve, axes[1]).set_title("these patterns, by descent")
         if capacity:
             _measure_capacity(memory.network.levels, seed, axes[2])
