@@ -31,6 +31,7 @@ _MOST_SHOWN = len(PALETTE)
 _LONGEST_LABEL = 24
 _FEW_TIMES = 30
 _AT_REST = 1e-3
+_VISIBLE = 3e-3
 
 
 def shortened(label: object) -> str:
@@ -66,17 +67,21 @@ def plot_evolution(
     times, errors = evolution.times[shown], evolution.overlap_errors[shown]
     before = -times[-1] / 4 or -1.0
     largest = np.sort(np.argsort(-abs(overlaps).max(axis=0))[:_MOST_SHOWN])
-    for k, color in zip(largest, PALETTE, strict=False):
-        values, marker = overlaps[shown, k], "." if len(times) <= _FEW_TIMES else ""
-        ax.plot(times, values, color=color, marker=marker, label=shortened(names[k]))
+    for rank, k in enumerate(largest):
+        # Each dot is smaller than the last, since strings often have equal overlaps.
+        size = 3 + 1.2 * (len(largest) - 1 - rank) if len(times) <= _FEW_TIMES else 0
+        values, color = overlaps[shown, k], PALETTE[rank]
+        ax.plot(times, values, "-o", color=color, markersize=size, label=shortened(names[k]))
         low, high = values + np.outer([-1, 1], errors[:, k])
         ax.fill_between(times, low, high, color=color, alpha=0.2, linewidth=0)
         if cue is not None:
-            ax.plot([before, 0], [cue[k], values[0]], ":o", color=color, mfc="white", markevery=[0])
+            ax.plot(
+                [before, 0], [cue[k], values[0]], ":o", color=color, ms=size or 4, markevery=[0]
+            )
     if cue is not None:
         ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= times[-1]]
         ax.set_xticks([before, *ticks], ["cue", *(f"{tick:g}" for tick in ticks)])
-    if (errors > _AT_REST).any():
+    if (errors > _VISIBLE).any():
         add_key(ax, "standard error")
     ax.set(xlabel="time", ylabel="overlap")
     add_legend(ax, beside=True)
