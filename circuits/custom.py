@@ -23,22 +23,30 @@ _KEPT = Gate, Reset, Measure, Barrier, Delay
 
 
 def custom_reservoir(step: SparsePauliOp | Operator | QuantumCircuit, **options: Any) -> Reservoir:
-    """A qubit reservoir that evolves under a Hamiltonian for `dt`, or by a circuit's gates.
+    """Make a qubit reservoir from a Hamiltonian or a circuit of your own.
 
     Args:
-        step: A Hamiltonian or a circuit. A circuit's parameters are the inputs, one a column in
-            Qiskit's order, and nothing is then injected. Its resets, measurements and channels
-            act on the average state. An `Operator` has sites up to the last that it acts on.
-        options: For `Reservoir`. The default features are the occupations and their correlations,
-            which span ⟨Z_i⟩ and ⟨Z_i Z_j⟩.
+        step: What one step does.
+
+            - A Hamiltonian, as a Qiskit `SparsePauliOp` or an `Operator`, acts for the time `dt`.
+              An `Operator` has sites up to the last that it acts on.
+            - A `QuantumCircuit` is applied once. Its resets, measurements and channels act on the
+              average state. If it has parameters, they are the inputs, one for each column in the
+              order of `circuit.parameters`, and no site is then replaced.
+        **options: Other arguments of `Reservoir`, such as `dt` and `input`. The default features
+            are the occupations and their correlations, which span ⟨Z_i⟩ and ⟨Z_i Z_j⟩.
 
     Returns:
-        A `Reservoir`.
+        A `Reservoir`, whose `couplings` is None.
 
-    >>> from qiskit.quantum_info import SparsePauliOp
-    >>> heisenberg = SparsePauliOp(["XXI", "YYI", "ZZI", "IXX", "IYY", "IZZ"])
-    >>> custom_reservoir(heisenberg, dt=2.0).feature_names
-    ('n0', 'n1', 'n2', 'n0n1', 'n0n2', 'n1n2')
+    Raises:
+        ValueError: If a gate depends on a measurement's outcome. Use a controlled gate instead.
+
+    Examples:
+        >>> from qiskit.quantum_info import SparsePauliOp
+        >>> heisenberg = SparsePauliOp(["XXI", "YYI", "ZZI", "IXX", "IYY", "IZZ"])
+        >>> custom_reservoir(heisenberg, dt=2.0).feature_names
+        ('n0', 'n1', 'n2', 'n0n1', 'n0n2', 'n1n2')
     """
     hamiltonian: Any
     if isinstance(step, SparsePauliOp):

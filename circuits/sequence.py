@@ -29,23 +29,36 @@ def to_circuit(
     initial: ArrayLike | None = None,
     time: float | None = None,
 ) -> QuantumCircuit:
-    """Plain gates and resets that end in the model's last state.
+    """Build a model's whole run as one Qiskit circuit of plain gates and resets.
+
+    The circuit ends in the model's last state, and has no final measurement. Run it on Aer with
+    `method="density_matrix"`, since on a state vector each reset is random. For circuits that a
+    device can run and that measure the features, use `Experiment`.
 
     Args:
-        inputs: A reservoir's inputs, or a network's cue.
-        synthesis: How the evolution becomes gates. `Trotter()` by default, and `Compact()` for
-            bosons without a cutoff.
-        initial: A reservoir's occupations to start from. The vacuum by default.
-        time: How long a network evolves. Its circuit has ancillas after the sites' qubits: two, and
-            where that is shorter a register that counts. All end in |0⟩.
+        model: A `Reservoir` or a `PottsNetwork`.
+        inputs: A reservoir's inputs, as for `simulate`, or a network's cue, as for `evolve`.
+        synthesis: How the evolution becomes gates. None means `Trotter()`, or `Compact()` for
+            bosons without a cutoff. A network takes only `Trotter`.
+        initial: The occupation of each site that a reservoir starts from. None means empty sites.
+        time: How long a network evolves. A network needs it, and a reservoir takes none.
 
-    The circuit's `metadata` holds what the synthesis chose, and its "error". A reservoir
-    with a `measurement` records its outcomes, reading after reading. Those of a circuit's own
-    measurements follow them.
+    Returns:
+        The circuit, whose `metadata` holds what the synthesis chose and its "error". Site i is
+        qubit i, or the i-th group of qubits, which holds its level in binary.
 
-    >>> reservoir = Reservoir("qubit", [[0, 1], [1, 0]])
-    >>> to_circuit(reservoir, [0.2, 0.9]).count_ops()["cx"]
-    4
+        A reservoir with a `measurement` records its outcomes in classical bits, reading after
+        reading, and those of a circuit's own measurements follow them. A network has two ancillas
+        after the sites' qubits, and a register that counts where that saves gates. All of these end
+        in |0⟩.
+
+    Raises:
+        TooLargeError: If the circuit would have more than 20 million gates.
+
+    Examples:
+        >>> reservoir = Reservoir("qubit", [[0, 1], [1, 0]])
+        >>> to_circuit(reservoir, [0.2, 0.9]).count_ops()["cx"]
+        4
     """
     is_uncut = isinstance(model, Reservoir) and model.site_levels is None
     usual = Compact() if is_uncut else Trotter()

@@ -18,14 +18,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Exact:
-    """Evolve the model itself, with the cheapest native engine that takes it.
+    """The default method, which evolves the model itself, with no circuit and no noise.
+
+    It has several engines, and takes the cheapest that can run the model.
 
     Args:
-        tolerance: The error allowed to a Potts network's state over the run. Reservoirs are exact
-            to rounding.
-        engines: Those to choose from for a reservoir, such as `[Dense()]` or your own. By default
-            the built-in ones. A run's `details["engine"]` names the one that ran. A Potts network
-            heeds only `[Dense()]`, which turns its symmetric engine off.
+        tolerance: The error allowed in a Potts network's state over the whole run, from 1e-14 up.
+            Reservoirs ignore it, since they are exact to rounding.
+        engines: The engines to choose from for a reservoir, such as `[Dense()]` or your own. Empty
+            means the built-in ones. A run's `details["engine"]` names the one that ran. A Potts
+            network heeds only `[Dense()]`, which stops it from using the symmetry of its sites.
+
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> simulate(Reservoir.random("qubit", seed=1), [0.2, 0.7], Exact()).details["engine"]
+        'Banded'
     """
 
     tolerance: float = 1e-8

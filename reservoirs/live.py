@@ -27,7 +27,15 @@ def checked_method(method: object) -> Method:
 
 
 class Live:
-    """A reservoir in motion, from `start`. Bad inputs or an interrupted `feed` change nothing."""
+    """A running reservoir that waits for its next input. `start` returns one.
+
+    An input that is refused, or a `feed` that is interrupted, leaves it where it was.
+
+    Examples:
+        >>> live = start(Reservoir.random("qubit", seed=1))
+        >>> live.feed([0.2, 0.7, 0.4]).shape, live.step(0.9).shape
+        ((3, 10), (10,))
+    """
 
     def __init__(
         self,
@@ -55,7 +63,15 @@ class Live:
         )
 
     def step(self, u: ArrayLike) -> Floats:
-        """Feed one step's input, a number or a row or a state, and return its row of features."""
+        """Feed one input.
+
+        Args:
+            u: What the reservoir takes in one step: a number, a row with a number for each input
+                column, or for `Inject("states")` a state.
+
+        Returns:
+            The step's features, as an array in the order of `names`.
+        """
         # The full check would take longer than a small reservoir's step.
         is_sound = self._takes_one_number and isinstance(u, float) and 0 <= u <= 1
         self._inputs[0] = u if is_sound else self._cycle.replace.checked([u])
@@ -65,7 +81,16 @@ class Live:
         return features[0, 0]
 
     def feed(self, inputs: ArrayLike, *, progress: Progress = no_progress) -> Floats:
-        """Feed a series, as `simulate` does, and return its features with one row an input."""
+        """Feed a series of inputs, one at each step.
+
+        Args:
+            inputs: One input for each step, in any form that `simulate` takes.
+            progress: A function to call as the work goes on. It gets the number of steps finished
+                since its last call.
+
+        Returns:
+            The features, with a row for each input and a column for each of `names`.
+        """
         values = self._cycle.replace.checked(inputs)
         self._require_room(len(values))
         restore, was_at_start = self._stepper.checkpoint(), self._is_at_start
@@ -83,25 +108,28 @@ class Live:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The features' labels."""
+        """The features' names."""
         return self._cycle.feature_names
 
     @property
     def state(self) -> State:
-        """Where it is now. Later steps leave this as it is."""
+        """The present `State`. Later steps do not change the object that is returned."""
         if self._is_at_start:
             return state_of(self._cycle.space, self._start)
         return self._stepper.state(0)
 
     @property
     def errors(self) -> Floats | None:
-        """As in a `Run`, with a row for each input of the last `step` or `feed`."""
+        """With `Trajectories`, the standard errors of the last call's features; or else None.
+
+        They have a row for each input of the last `step` or `feed`.
+        """
         sampling = getattr(self._stepper, "sampling", None)
         return sampling and sampling.errors[0]
 
     @property
     def details(self) -> Mapping[str, Any]:
-        """What the method chose, as in a `Run`."""
+        """What the method chose, such as its "engine". The keys are those of `Run.details`."""
         return self._stepper.details(0)
 
 
@@ -112,18 +140,24 @@ def start(
     initial: Initial = None,
     workers: int | None = None,
 ) -> Live:
-    """Set a reservoir up, for inputs that depend on its own features.
+    """Set a reservoir up to be fed step by step, as when inputs depend on its own features.
 
     Args:
-        method, initial, workers: As for `simulate`.
+        reservoir: The `Reservoir` to run.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        initial: The state to start from: one occupation for each site, a state vector, a density
+            matrix, or the `state` of an earlier run. None means that all sites are empty.
+        workers: The most cores to use; None means all. The result does not depend on it.
 
     Returns:
         A `Live`, whose steps give the features that `simulate` would for the same inputs.
 
-    >>> live, u = start(Reservoir.random("qubit", seed=1)), 0.3
-    >>> for _ in range(100):
-    ...     u = live.step(u)[0]
-    >>> bool(0 <= u <= 1)
-    True
+    Examples:
+        >>> live, u = start(Reservoir.random("qubit", seed=1)), 0.3
+        >>> for _ in range(100):
+        ...     u = live.step(u)[0]
+        >>> bool(0 <= u <= 1)
+        True
     """
     return Live(reservoir, method, initial, workers)

@@ -10,22 +10,26 @@ from qrecall.reservoirs._support.arrays import Floats, frozen
 
 @dataclass(frozen=True, eq=False, init=False)
 class Record:
-    """One series of inputs, and the features that followed each, from a lab or anywhere else.
+    """One series of inputs and the features that followed each, from a lab or anywhere else.
 
-    `memory_capacity`, `parity_capacity`, `information_capacity` and `score` take it as their model.
+    `memory_capacity`, `parity_capacity`, `information_capacity`, `eigentasks` and `score` take it
+    in place of a reservoir. It keeps each argument as an attribute of the same name.
 
     Args:
-        inputs: One number a step, or for `score` several columns.
-        features: One row a step, read after that step's input.
-        errors: Their standard errors, which set `score`'s penalty when that is "auto".
-        protocol: How they were measured, such as "online". Results keep it as an attribute.
+        inputs: One number for each step. For `score` there may be several columns.
+        features: One row for each step, read after that step's input was fed.
+        errors: The features' standard errors, in their shape, or None if they are not known. They
+            are used only by `score` with `ridge="auto"`, which trusts noisy features less.
+        protocol: A note on how the features were measured, such as "online", or None. Results keep
+            it as an attribute.
 
-    >>> import numpy as np
-    >>> from qrecall import memory_capacity
-    >>> u = np.random.default_rng(0).random(1000)
-    >>> delay_line = Record(u, np.c_[u, np.roll(u, 1), np.roll(u, 2)])
-    >>> memory_capacity(delay_line, delays=[1, 2, 3]).values.round(1).tolist()
-    [1.0, 1.0, 0.0]
+    Examples:
+        >>> import numpy as np
+        >>> from qrecall import memory_capacity
+        >>> u = np.random.default_rng(0).random(1000)
+        >>> delay_line = Record(u, np.c_[u, np.roll(u, 1), np.roll(u, 2)])
+        >>> memory_capacity(delay_line, delays=[1, 2, 3]).values.round(1).tolist()
+        [1.0, 1.0, 0.0]
     """
 
     inputs: Floats = field(repr=False)

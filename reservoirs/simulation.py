@@ -15,14 +15,21 @@ from qrecall.reservoirs.spaces.state import Initial, State
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The result of `simulate`.
+    """The features of a reservoir's run, and the state in which it ended. `simulate` returns one.
 
     Attributes:
-        features: One row an input, one column a name.
-        names: The features' labels.
-        state: The state after the last step.
-        details: What the method chose, such as the Trotter "order" and "steps".
-        errors: The features' standard errors from `Trajectories`, and otherwise None.
+        features: The observables' expectation values, with a row for each input and a column for
+            each of `names`. A row is read after its input has been fed.
+        names: The features' names, such as "n0" for ⟨n_0⟩ and "hop0_1" for Re⟨a_0† a_1⟩.
+        state: The `State` after the last step. Pass it as `initial` to carry on.
+        details: A dict of what the method chose. `Exact` names its "engine", a product formula
+            gives its "order" and "steps", and `Shots` gives its "shots" and "protocol".
+        errors: With `Trajectories`, the features' standard errors, in their shape. Otherwise None.
+
+    Examples:
+        >>> run = simulate(Reservoir("qubit", [[0, 1], [1, 0]]), [0.2, 0.7])
+        >>> run.features.shape, run.names, run.error
+        ((2, 3), ('n0', 'hop0_1', 'n1'), 0.0)
     """
 
     features: Floats = field(repr=False)
@@ -33,9 +40,11 @@ class Run:
 
     @property
     def error(self) -> float:
-        """The spectral distance of one step from the exact step: 0 for `Exact`.
+        """How far the method's step is from the exact one. It is 0 for `Exact`.
 
-        It leaves out noise and shots, and is only a bound where `details["error_is_bound"]`.
+        For a circuit this is the spectral norm of the difference of the two unitaries; `Trotter`
+        and `Compact` say what it is for other models. It leaves out noise and shots. Where
+        `details["error_is_bound"]` is true, it is only an upper bound.
         """
         return float(self.details.get("error", 0))
 
@@ -49,22 +58,34 @@ def simulate(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> Run:
-    """Feed inputs to a reservoir, one a step, and read its features.
+    """Feed inputs to a reservoir, one at each step, and read its features after each.
 
     Args:
-        inputs: One series in [0, 1], or one column for each input site. For a `Drive`, or a circuit
-            with parameters, any real numbers with a column for each term or parameter.
-        method: How to evolve it: `Exact()`, the default, `Aer`, `Compiled`, `Shots` or
-            `Trajectories`.
-        initial: An earlier run's `state`, occupations, a state vector or a density matrix.
-            The vacuum by default.
-        workers: The most threads to use. Every core by default.
-        progress: Called with the number of steps finished since its last call.
+        reservoir: The `Reservoir` to run.
+        inputs: One input for each step. By default these are numbers in [0, 1]: one series, or an
+            array with a column for each input site. A `Drive`, or a circuit with parameters, takes
+            any real numbers, with a column for each term or parameter. `Inject("states")` takes
+            state vectors or density matrices.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        initial: The state to start from: one occupation for each site, a state vector, a density
+            matrix, or the `state` of an earlier run. None means that all sites are empty.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of steps finished since
+            its last call.
 
-    >>> import numpy as np
-    >>> run = simulate(Reservoir("qubit", [[0, 1], [1, 0]], dt=np.pi / 2), [0.25])
-    >>> abs(run.features).round(2)
-    array([[0.  , 0.  , 0.75]])
+    Returns:
+        A `Run`, whose `features` have a row for each input.
+
+    Raises:
+        ValueError: If an input is out of range, or the method cannot run this reservoir.
+        TooLargeError: If the run would not fit in memory, or is past the method's size limit.
+
+    Examples:
+        >>> import numpy as np
+        >>> run = simulate(Reservoir("qubit", [[0, 1], [1, 0]], dt=np.pi / 2), [0.25])
+        >>> abs(run.features).round(2)
+        array([[0.  , 0.  , 0.75]])
     """
     values = checked_reservoir(reservoir).cycle.replace.checked(inputs)
     live = Live(reservoir, method, initial, workers, len(values))

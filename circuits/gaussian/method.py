@@ -21,24 +21,30 @@ _NOISE = "backend", "noise_model", "qubits"
 
 @dataclass(frozen=True, repr=False)
 class Trajectories(methods.Trajectories):
-    """Average random trajectories, with standard errors.
+    """The method that averages random trajectories, and gives standard errors.
 
     It takes up to 500 free fermions with any injected state, measurement and loss, and reads
-    products of up to four ladder operators. It also takes a Potts network of up to 12 qutrits.
-    The numbers are the same for any count of workers.
+    products of up to four ladder operators. It also takes a Potts network of up to 12 qutrits. The
+    numbers are the same for any count of workers.
 
     Args:
-        samples: How many trajectories. For a reservoir it rounds up to a multiple of 32.
-        seed: Of their random numbers.
-        backend, noise_model, qubits: As for `Aer`, for fermions. The trajectories then follow the
-            `Compact` circuit, with each of its noise channels Pauli-twirled. That drops the pull of
-            relaxation towards |0⟩, which `Experiment.predict` keeps.
+        samples: How many trajectories to average, at least 2. For a reservoir it is rounded up to a
+            multiple of 32.
+        seed: The seed of their random numbers.
+        backend: For fermions, a Qiskit backend whose noise is added, or None for no device. The
+            trajectories then follow the `Compact` circuit, with each noise channel Pauli-twirled.
+            That drops the pull of relaxation towards |0⟩, which `Experiment.predict` keeps.
+        noise_model: An Aer `NoiseModel` to use in place of the backend's noise, or without a
+            backend. With neither, there is no noise.
+        qubits: The backend's qubits to use, in order. None means its line of qubits with the lowest
+            errors.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> fermions = Reservoir.random("fermion", sites=30, seed=1, observables="occupations")
-    >>> run = simulate(fermions, [0.2, 0.7, 0.4], Trajectories(1000))
-    >>> run.features.shape, bool(run.errors.max() < 0.01)
-    ((3, 30), True)
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> fermions = Reservoir.random("fermion", sites=30, seed=1, observables="occupations")
+        >>> run = simulate(fermions, [0.2, 0.7, 0.4], Trajectories(1000))
+        >>> run.features.shape, bool(run.errors.max() < 0.01)
+        ((3, 30), True)
     """
 
     _: KW_ONLY

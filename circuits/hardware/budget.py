@@ -26,13 +26,23 @@ _OTHER_WEIGHT, _START_WEIGHT = 5, 50
 
 @dataclass(frozen=True, kw_only=True)
 class JobLimits:
-    """What one job may hold. The defaults are IBM's documented limits, which change.
+    """The most that one job on a device may hold. An `Experiment` splits its work to fit.
+
+    The defaults are IBM's documented limits, which change from time to time.
 
     Args:
-        executions: Circuits, counted for each row of parameters, times shots.
-        seconds: Time on the device.
-        instructions: Control-system instructions on one qubit.
-        two_qubit_gates: In one circuit.
+        executions: The most shots in a job, summed over its circuits and their rows of parameters.
+        seconds: The most time that a job may take on the device.
+        instructions: The most instructions of the control system on any one qubit in a job.
+        two_qubit_gates: The most two-qubit gates in one circuit.
+
+    Examples:
+        >>> from qiskit.providers.fake_provider import GenericBackendV2
+        >>> from qrecall import Experiment, Reservoir
+        >>> pair, small = Reservoir.random("fermion", 2, seed=1), JobLimits(executions=5000)
+        >>> job = Experiment(pair, [0.2], GenericBackendV2(2, seed=0), shots=4000, limits=small)
+        >>> job.report.circuits, job.report.jobs
+        (2, 2)
     """
 
     executions: int = 10_000_000

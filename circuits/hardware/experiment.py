@@ -39,38 +39,52 @@ SamplerPub = tuple[QuantumCircuit, Floats, int]
 
 
 class Experiment:
-    """Circuits in a device's own instructions, and the decoding of what they measure.
+    """A model's run as circuits for one device, with the way from their counts back to features.
+
+    Building it runs nothing. Look at `report` and `predict`, run each of `jobs` on a sampler, and
+    pass the results to `estimate` or `record`.
 
     Args:
         model: A `Reservoir`; an `Ensemble` or a list of reservoirs, whose features stand side by
             side; or a `PottsNetwork`, whose features are its overlaps.
-        inputs: A reservoir's inputs, or a network's cue. Members take the same inputs, or each
-            its own as [member, step, column].
-        protocol: "online" is one circuit, whose own `measurement` gives the features. "rewinding"
-            runs each step anew from its newest inputs, and "restarting" from the beginning. By
-            default it is online where that can be and no window is given, and otherwise rewinds.
-        window: How many inputs a run feeds; None for all. By default, back to the last one with a
-            memory capacity above 0.1.
-        copies: How many regions of the chip to use, which do not touch. Members take them in
-            turn, and each one's are averaged. By default one for each member.
-        shots: Of each circuit; 4,096 by default.
-        seconds: Device time to stay within. It chooses `copies` and `shots`, unless they are given.
-        synthesis: `Compact()` by default, with a tolerance of 0.01 for drives and dissipation;
-            `Trotter()` for a network.
-        times: When a network is measured.
-        initial: The occupations that a reservoir starts from.
-        qubits: The backend's qubits to use, in order, or a list of such regions. By default its
-            best lines.
-        calibrate: Add two circuits that measure the readout errors, for `mitigate`.
-        quick: Use the device's quicker mid-circuit measurement and reset, such as `measure_2`. By
-            default yes, but not on a fake backend, whose simulator cannot run them.
-        limits: What one job may hold.
+        inputs: A reservoir's inputs, as for `simulate`, or a network's cue. An ensemble's members
+            all take the same inputs, or each its own from an array of the shape (members, steps,
+            columns).
+        backend: The device, as a Qiskit `BackendV2`. The circuits use its instructions and qubits.
+        protocol: How every step is read, given that a measurement disturbs the state. "online" is
+            one circuit, whose own `measurement` gives the features. "rewinding" runs each step anew
+            through its newest inputs, and "restarting" through all of them. None chooses "online"
+            where that is possible and `window` is not a number; otherwise "rewinding", or
+            "restarting" if `window` is None.
+        window: How many of the newest inputs a rewinding run feeds, or None for all. "auto" reaches
+            back to the last input whose memory capacity is above 0.1.
+        copies: How many separate regions of the chip run the circuit at once. An ensemble's members
+            take them in turn, and each member's are averaged. None means one for each member,
+            unless `seconds` chooses.
+        shots: How often each circuit is run. None means 4,096, unless `seconds` chooses.
+        seconds: The device time to stay within, or None for no budget. It chooses `copies` and
+            `shots` where they are not given.
+        synthesis: How the evolution becomes gates. None means `Compact()` for a reservoir, with a
+            tolerance of 0.01 under drives and dissipation, and `Trotter()` for a network.
+        times: When a network is measured. A network needs them, and a reservoir takes none.
+        initial: The occupation of each site that a reservoir starts from. None means empty sites.
+        qubits: The backend's qubits to use, in order, or a list of such regions. None means its
+            lines of qubits with the lowest errors.
+        calibrate: Whether to add two circuits that measure the readout errors, for `mitigate`.
+        quick: Whether to use the device's quicker measurement and reset in mid-circuit, such as
+            `measure_2`. None means yes, except on a fake backend, whose simulator cannot run them.
+        limits: The `JobLimits` that say what one job may hold. None means IBM's.
 
-    >>> from qiskit.providers.fake_provider import GenericBackendV2
-    >>> fermions = Reservoir.random("fermion", seed=1)
-    >>> job = Experiment(fermions, [0.2, 0.7, 0.4], GenericBackendV2(8, seed=0), seconds=10)
-    >>> job.report.copies, job.report.settings, job.predict().features.shape
-    (2, 4, (3, 10))
+    Raises:
+        ValueError: If the circuits do not fit on the device or within `seconds`, or if the protocol
+            is "online" and the reservoir's `measurement` does not give every feature.
+
+    Examples:
+        >>> from qiskit.providers.fake_provider import GenericBackendV2
+        >>> fermions, device = Reservoir.random("fermion", seed=1), GenericBackendV2(8, seed=0)
+        >>> job = Experiment(fermions, [0.2, 0.7, 0.4], device, seconds=10)
+        >>> job.report.copies, job.report.settings, job.predict().features.shape
+        (2, 4, (3, 10))
     """
 
     def __init__(
@@ -125,34 +139,47 @@ class Experiment:
 
     @property
     def report(self) -> Report:
-        """Regions, protocol, gates, device time and errors, before anything runs. Print it."""
+        """The `Report` of its qubits, gates, device time and expected errors. Print it."""
         return self._plan.report
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The features' labels, as in a simulated run. A member's begin with its number: r0_n0."""
+        """The features' names. In an ensemble they begin with the member's number, as "r0_n0"."""
         return self._plan.names
 
     @property
     def inputs(self) -> Floats | None:
-        """As a `Record` holds them, or a network's times. None if saved in format version 1."""
+        """The inputs, with a row for each step, or a network's times.
+
+        It is None for an experiment that was saved in format version 1.
+        """
         kept = self._plan.inputs
         return None if kept is None else Record(kept, kept).inputs
 
     @property
     def pubs(self) -> list[SamplerPub]:
-        """Everything to run, for any `SamplerV2`. Past one job's limits, run `jobs` instead."""
+        """Everything to run, as the (circuit, parameter values, shots) that a `SamplerV2` takes.
+
+        Where that is more than one job may hold, run `jobs` instead.
+        """
         pairs = zip(self._circuits, self._plan.pubs, strict=True)
         return [(circuit, pub.angles.copy(), self._plan.shots) for circuit, pub in pairs]
 
     @property
     def jobs(self) -> list[list[SamplerPub]]:
-        """The pubs, in groups that each fit in one job."""
+        """The `pubs` in groups that each fit in one job. Pass each group to `sampler.run`."""
         pubs = self.pubs
         return [[pubs[index] for index in job] for job in self._plan.jobs]
 
     def circuits(self) -> list[QuantumCircuit]:
-        """Every circuit with its inputs assigned, in the order that plain counts must have."""
+        """List every circuit with its inputs filled in, as `backend.run` takes them.
+
+        Returns:
+            The circuits. Counts that are passed to `estimate` as a list must be in this order.
+
+        Raises:
+            TooLargeError: If they would have over 20 million gates in all. Run `pubs` instead.
+        """
         names, pubs = iter(self._plan.circuit_names), self.pubs
         gates = sum(len(circuit) * len(angles) for circuit, angles, _ in pubs)
         require_gates(gates, "pass fewer inputs, or run pubs, which hold each circuit once")
@@ -170,16 +197,23 @@ class Experiment:
         mitigate: bool = False,
         simulator: Simulator | None = None,
     ) -> Record:
-        """What `record` will give, from these very circuits under each region's noise.
+        """Simulate what `record` will give, from these very circuits under the device's noise.
 
         Args:
-            seed: Of the shots.
-            average: Leave out the shots' scatter. The errors stay those of the shots.
-            mitigate: As for `estimate`.
-            simulator: Your own, in place of the cheapest that is built in.
+            seed: The seed of the simulated shots.
+            average: Whether to leave out the shots' scatter and give the mean. The standard errors
+                are still those of the shots.
+            mitigate: Whether to undo each qubit's readout errors. These are the measured ones if
+                the experiment calibrates, and otherwise those that the device reported.
+            simulator: What simulates the circuits, such as `Trajectories(1000)` for free fermions.
+                None means the cheapest that is built in.
 
         Returns:
-            A `Record`. Online, its noise has the circuit's correlations in time.
+            A `Record` of the inputs, the features and their standard errors. With the online
+            protocol, its noise has the circuit's correlations in time.
+
+        Raises:
+            ValueError: If the experiment came from `load`, since its files hold no device.
         """
         if self._built is None:
             raise ValueError(
@@ -195,28 +229,51 @@ class Experiment:
         return self._record(found, None)
 
     def estimate(self, results: Any, *, mitigate: bool = False) -> Estimate:
-        """Features and their standard errors, each with one row a step or time.
+        """Turn the device's results into features and their standard errors.
 
         Args:
-            results: A sampler's or a backend's result, or a list of those of all jobs in any
-                order, or the JSON of these as `json.load` gives it. Or counts for each of
-                `circuits()`: a list in order, or a dict by their names.
-            mitigate: Undo each qubit's readout errors: measured ones if the experiment calibrates,
-                and otherwise those that the device reported.
+            results: What the device returned: a sampler's or a backend's result, a list of those of
+                all jobs in any order, or their JSON as `json.load` gives it. Plain counts will do
+                too, one for each of `circuits()`, as a list in that order or a dict by the
+                circuits' names.
+            mitigate: Whether to undo each qubit's readout errors. These are the measured ones if
+                the experiment calibrates, and otherwise those that the device reported.
+
+        Returns:
+            A named pair of `features` and `errors`. Each has a row for each input, or for each of a
+            network's times, and a column for each of `names`. The errors are those of the finite
+            shots, a calibration's included.
+
+        Raises:
+            ValueError: If the results are incomplete, or belong to another experiment.
         """
         return decode(self._plan, results, mitigate)
 
     def features(self, results: Any, *, mitigate: bool = False) -> Floats:
-        """The features of `estimate`, in the columns of a simulated run."""
+        """Turn the device's results into features, without their errors.
+
+        Args:
+            results: What the device returned, in any form that `estimate` takes.
+            mitigate: Whether to undo each qubit's readout errors, as in `estimate`.
+
+        Returns:
+            The features, with a row for each input or time and a column for each of `names`.
+        """
         return self.estimate(results, mitigate=mitigate).features
 
     def record(
         self, results: Any, *, mitigate: bool = False, inputs: ArrayLike | None = None
     ) -> Record:
-        """The inputs with the features and errors of `estimate`, for capacities and `score`.
+        """Turn the device's results into a `Record`, which the capacities and `score` take.
 
         Args:
-            inputs: To keep in place of the experiment's own, such as the series before scaling.
+            results: What the device returned, in any form that `estimate` takes.
+            mitigate: Whether to undo each qubit's readout errors, as in `estimate`.
+            inputs: The inputs to keep in the record, such as the series before it was scaled. None
+                means the experiment's own.
+
+        Returns:
+            A `Record` of the inputs, the features and their standard errors.
         """
         return self._record(self.estimate(results, mitigate=mitigate), inputs)
 
@@ -228,16 +285,28 @@ class Experiment:
         return Record(kept, found.features, errors, protocol=self.report.protocol)
 
     def save(self, folder: PathLike, *, export: Format | None = None) -> None:
-        """Write all that `load` needs to a new or empty folder.
+        """Write the experiment to a folder, so that its results can be decoded later.
 
         Args:
-            export: Also write each of `circuits()` to a file in this format, under circuits/.
+            folder: A folder that is new or empty.
+            export: "qasm3", "qasm2" or "qpy" also writes each of `circuits()` to a file of that
+                format, under circuits/. None writes no such files.
+
+        Raises:
+            FileExistsError: If the folder is in use.
         """
         stored.write(folder, self._plan, self._circuits, export)
 
     @classmethod
     def load(cls, folder: PathLike) -> Experiment:
-        """An experiment that `save` wrote. It needs neither the model nor the device."""
+        """Read an experiment that `save` wrote. This needs neither the model nor the device.
+
+        Args:
+            folder: The folder that it was saved to.
+
+        Returns:
+            The experiment, which can do everything but `predict`.
+        """
         experiment = cls.__new__(cls)
         experiment._built = None
         experiment._plan, vars(experiment)["_qpy"] = stored.read(Path(folder))

@@ -114,13 +114,24 @@ def export_circuit(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write a circuit so that Qiskit's own loaders read it back unchanged.
+    """Write a circuit to a file that Qiskit's own loaders read back.
 
     Args:
-        format: "qasm3", "qasm2" or "qpy". By default the file's ending, where .qasm is OpenQASM 3.
+        circuit: Any Qiskit circuit, such as one from `to_circuit`.
+        path: The file's name, which ends in .qasm, .qasm3, .qasm2 or .qpy.
+        format: "qasm3", "qasm2" or "qpy". None takes it from the name's ending, where .qasm means
+            OpenQASM 3. OpenQASM 2 has no delays, so they are left out there.
+        overwrite: Whether a file that already has this name may be replaced.
 
-    >>> from qrecall import Compact, Reservoir, to_circuit
-    >>> export_circuit(to_circuit(Reservoir.random("fermion"), [0.2], Compact()), "step.qasm")
+    Raises:
+        FileExistsError: If the file exists and `overwrite` is False.
+        ValueError: If the format does not match the ending, or if it is "qasm2" and the circuit has
+            parameters without values.
+
+    Examples:
+        >>> from qrecall import Compact, Reservoir, to_circuit
+        >>> circuit = to_circuit(Reservoir.random("fermion"), [0.2], Compact())
+        >>> export_circuit(circuit, "step.qasm")
     """
     path = checked_output(path, FILE_SUFFIXES, overwrite)
     ending = path.suffix.lower()[1:]
@@ -143,9 +154,23 @@ def require_drawable(circuit: QuantumCircuit) -> None:
 def draw_circuit(
     circuit: QuantumCircuit, path: PathLike | None = None, *, overwrite: bool = False
 ) -> Figure | None:
-    """Draw a circuit, without idle qubits and delays, as a figure or to .png, .pdf, .svg, .txt.
+    """Draw a circuit, without its idle qubits and its delays.
 
-    It takes at most 1,500 gates.
+    Args:
+        circuit: Any Qiskit circuit of up to 1,500 gates.
+        path: The file to draw to, which ends in .png, .pdf, .svg or .txt. None writes no file.
+        overwrite: Whether a file that already has this name may be replaced.
+
+    Returns:
+        The Matplotlib figure if `path` is None, and otherwise None.
+
+    Raises:
+        FileExistsError: If the file exists and `overwrite` is False.
+        TooLargeError: If the circuit has more than 1,500 gates.
+
+    Examples:
+        >>> from qrecall import Compact, Reservoir, to_circuit
+        >>> draw_circuit(to_circuit(Reservoir.random("fermion"), [0.2], Compact()), "step.txt")
     """
     file = None if path is None else checked_output(path, DRAWING_SUFFIXES, overwrite)
     shown = circuit.copy_empty_like()

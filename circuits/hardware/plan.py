@@ -29,14 +29,40 @@ class Pub(NamedTuple):
 
 
 class Report(NamedTuple):
-    """What an experiment takes. Depth, gates, duration and fidelity are its longest circuit's."""
+    """What an experiment will take, known before anything runs. Print it for a table.
+
+    The depth, gates, duration and fidelity are those of its longest circuit.
+
+    Attributes:
+        device: The backend's name.
+        qubits: The device's qubits that are used, region after region.
+        copies: How many regions of the chip run the circuit at once.
+        protocol: How the steps are read: "online", "rewinding" or "restarting".
+        window: How many inputs a rewinding run feeds, or None where runs start at the beginning.
+        settings: How many different measurements it takes to get all the observables.
+        circuits: How many circuits are run, with each row of parameters counted as one.
+        shots: How often each circuit is run.
+        executions: The circuits times the shots.
+        jobs: How many jobs they are split into.
+        depth: The number of layers of instructions.
+        two_qubit_gates: The number of two-qubit gates on one region.
+        duration: The seconds that one shot takes.
+        total_duration: The seconds of device time in all, with the delay between shots and each
+            job's overhead.
+        fidelity: The chance of no error in gates, waiting or readout, on the median region. With
+            the online protocol it is that of one step. Resets erase some errors, so it is cautious.
+            It is None if the device gives no error rates.
+        step_error: The chance of such an error in one step, or None where that is not known.
+        standard_error: The features' RMS standard error from the shots, if outcomes are random.
+        synthesis_error: How far the gates are from the model without noise, as in `Run.error`.
+        window_error: The features' RMS distance from those of one long run, which the window
+            causes. It is None if it is too costly to find.
+    """
 
     device: str
     qubits: Sequence[int]
-    """Region after region."""
     copies: int
     protocol: str
-    """"online", "rewinding" or "restarting"."""
     window: int | None
     settings: int
     circuits: int
@@ -45,25 +71,17 @@ class Report(NamedTuple):
     jobs: int
     depth: int
     two_qubit_gates: int
-    """On one region."""
     duration: float
-    """Seconds for one shot."""
     total_duration: float
-    """Seconds for all shots, with the device's delay between them and each job's overhead."""
     fidelity: float | None
-    """The chance of no error in gates, waiting or readout, on the median region; online, in one
-    step. Resets erase some, so it is cautious. None if the device gives no errors."""
     step_error: float | None
-    """The chance of such an error in one step."""
     standard_error: float
-    """The features' RMS standard error from the shots, where outcomes are random."""
     synthesis_error: float
     window_error: float | None = 0.0
-    """The features' RMS distance from those of one long run, or None if too costly to find."""
 
     @property
     def regions(self) -> list[list[int]]:
-        """The qubits of each copy."""
+        """The device's qubits, as one list for each copy."""
         size = len(self.qubits) // self.copies
         return [list(self.qubits[k : k + size]) for k in range(0, len(self.qubits), size)]
 

@@ -50,26 +50,32 @@ _EIGENSTATES = {
 @with_uncut_bosons
 @dataclass(frozen=True)
 class Shots:
-    """Estimate every value from a finite number of measurements, in an `Experiment`'s settings.
+    """The method that estimates every value from a finite number of measurements.
 
-    The readout errors are those of the method's noise, and the last measurement has no other. For
-    one experiment's own circuits, see `Experiment.predict`.
+    It takes the state from another method and draws outcomes from it, for reservoirs of up to 10
+    qubits or for a Potts network. The readout errors are those of that method's noise, and the last
+    measurement has no other error. To simulate one experiment's own circuits, use
+    `Experiment.predict`.
 
     Args:
-        shots: For each setting, or for a Potts network's levels.
-        method: Gives the exact averages.
-        seed: Of the shots.
-        protocol: "restarting" draws each step anew, from one long run. "rewinding" draws it from a
-            run through a `window` of inputs. "online" takes the features from the reservoir's own
-            `measurement`, so its noise is correlated in time. By default it is online where that
-            can be and no window is given. A run's `details["protocol"]` names it.
-        window: How many inputs each step's run feeds, as in an `Experiment`.
+        shots: How many measurements are made at each step, in each of the settings that the
+            observables need. For a Potts network, it is how many are made at each time.
+        method: The method that gives the exact state: `Exact()`, the default, or for example
+            `Compiled(backend=...)` for a device's noise.
+        seed: The seed of the outcomes.
+        protocol: How every step is read. "restarting" draws each step's outcomes independently,
+            from one long run. "rewinding" draws them from a run through `window` inputs. "online"
+            takes them from the reservoir's own `measurement`, so their noise is correlated in time.
+            None means "rewinding" if there is a window, "online" if the measurement gives every
+            feature, and otherwise "restarting". A run's `details["protocol"]` names it.
+        window: How many of the newest inputs each step's run feeds. None means all.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> qubits = Reservoir.random("qubit", seed=1)
-    >>> noisy, exact = (simulate(qubits, [0.3], how).features for how in (Shots(10**6), Exact()))
-    >>> bool(0 < abs(noisy - exact).max() < 0.01)
-    True
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> qubits = Reservoir.random("qubit", seed=1)
+        >>> noisy, exact = simulate(qubits, [0.3], Shots(10**6)), simulate(qubits, [0.3])
+        >>> bool(0 < abs(noisy.features - exact.features).max() < 0.01)
+        True
     """
 
     shots: int

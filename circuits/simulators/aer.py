@@ -39,22 +39,29 @@ _MOST_FUSED_A_STEP = 3
 @with_uncut_bosons
 @dataclass(frozen=True, repr=False)
 class Aer(CircuitMethod):
-    """Run the circuit on Aer's density-matrix simulator. Results are exact averages.
+    """The method that runs a model's circuit on Qiskit Aer's density-matrix simulator.
+
+    It gives exact averages, for up to about 12 qubits. To add the noise of finite shots, wrap it in
+    `Shots`. For a reservoir, `Compiled` gives the same results more quickly.
 
     Args:
-        synthesis: How the evolution becomes gates. `Trotter()` by default.
-        backend: A device, whose noise is added on the qubits that the circuit would use, idle time
-            included.
-        noise_model: Your own noise, in place of the backend's or without a backend.
-        qubits: The backend's qubits to use, in order. By default its best line.
-        fuse: Multiply a step's gates out once, rather than have Aer apply each gate at every step.
-            The features are the same. False also runs the gates, ancillas and resets that are
-            exported, in place of the channels for jumps and for inputs' states.
+        synthesis: How the evolution becomes gates: `Trotter()`, the default, or `Compact()`. Bosons
+            without a cutoff need `Compact`.
+        backend: A Qiskit backend whose noise is added, idle time included, on the qubits that the
+            circuit would use. None means no device.
+        noise_model: An Aer `NoiseModel` to use in place of the backend's noise, or without a
+            backend. With neither, there is no noise.
+        qubits: The backend's qubits to use, in order. None means its line of qubits with the lowest
+            errors.
+        fuse: Whether to multiply a step's gates out once, rather than have Aer apply each gate at
+            every step. The features are the same. False also runs the very gates, ancillas and
+            resets that are exported, in place of channels for the jumps and the inputs' states.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> run = simulate(Reservoir.random("fermion", seed=1), [0.1, 0.7], Aer())
-    >>> run.features.shape, run.error < 1e-4
-    ((2, 10), True)
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> run = simulate(Reservoir.random("fermion", seed=1), [0.1, 0.7], Aer())
+        >>> run.features.shape, run.error < 1e-4
+        ((2, 10), True)
     """
 
     fuse: bool = field(default=True, kw_only=True)

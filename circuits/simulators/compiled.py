@@ -54,16 +54,27 @@ MOST_MULTIPLIED_OUT = 5
 @with_uncut_bosons
 @dataclass(frozen=True, repr=False)
 class Compiled(CircuitMethod):
-    """The results of `Aer`, to 1e-9, at the speed of the native engines.
+    """The method that gives `Aer`'s results for a reservoir, to 1e-9, in the native engines.
 
-    It takes the same synthesis, backend, noise_model and qubits. Without noise it works on the code
-    words alone and reaches the sizes that `Exact` does. With noise it takes up to ten qubits, and
-    is quickest up to five.
+    It multiplies the circuit's gates out once, with their noise, and applies the result at every
+    step. Without noise it reaches the sizes that `Exact` does. With noise it takes up to ten
+    qubits, and is quickest up to five.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> bosons = Reservoir.random("boson", sites=4, levels=5, seed=1)  # 12 qubits
-    >>> simulate(bosons, [0.1, 0.7], Compiled()).error < 1e-4
-    True
+    Args:
+        synthesis: How the evolution becomes gates: `Trotter()`, the default, or `Compact()`. Bosons
+            without a cutoff need `Compact`.
+        backend: A Qiskit backend whose noise is added, idle time included, on the qubits that the
+            circuit would use. None means no device.
+        noise_model: An Aer `NoiseModel` to use in place of the backend's noise, or without a
+            backend. With neither, there is no noise.
+        qubits: The backend's qubits to use, in order. None means its line of qubits with the lowest
+            errors.
+
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> bosons = Reservoir.random("boson", sites=4, levels=5, seed=1)  # 12 qubits
+        >>> simulate(bosons, [0.1, 0.7], Compiled()).error < 1e-4
+        True
     """
 
     def footprint(self, cycle: Cycle) -> Footprint:

@@ -24,23 +24,29 @@ HEADROOM = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Trotter:
-    """A Lie-Trotter-Suzuki formula over the on-site energies and each pair's hopping.
+    """The synthesis that splits the Hamiltonian into its terms, by a Lie-Trotter-Suzuki formula.
+
+    The terms are the on-site energies and each bond, or the Pauli strings, and each gets exact
+    gates. Pass it to `Aer`, `Compiled`, `to_circuit` or `Experiment`.
 
     Args:
-        order: 1, 2 or 4. By default the one that needs the fewest gates, or 2 if `steps` is given.
-        steps: Applications of the formula in `dt`, rounded up to a multiple of the virtual nodes.
-            The result reports the error that they give.
-        tolerance: Instead of `steps`, the largest spectral distance of one step from the exact
-            one. 1e-4 by default. The formula chosen errs by at most tolerance / 5. Under jumps
-            it is a state's distance in the trace norm. Under a drive it holds for the inputs given.
+        order: The formula's order: 1, 2 or 4, and for a Potts network 1 or 2. None means the one
+            that needs the fewest gates, or 2 if `steps` is given.
+        steps: How often the formula is applied in `dt`, rounded up to a multiple of the virtual
+            nodes; for a Potts network, in unit time. The result reports the error that this gives.
+            None lets the tolerance choose.
+        tolerance: The error to stay within, in place of `steps`. For a reservoir it is the spectral
+            distance of one step from the exact one, and None means 1e-4. The formula that is chosen
+            errs by at most a fifth of it, since features gather the errors of many steps. Under
+            jumps it is a state's distance in the trace norm, and under a drive it holds for the
+            inputs given. For a Potts network it bounds the overlaps' error over the run, and None
+            means 0.01.
 
-    For a Potts network the order is 1 or 2, `steps` counts steps in unit time, and `tolerance`
-    bounds the overlaps' error over the run, 0.01 by default.
-
-    >>> from qrecall import Reservoir
-    >>> step = Trotter(tolerance=1e-3).step(Reservoir.random("qubit", seed=1))
-    >>> step.details["order"], step.details["error"] < 1e-3
-    (4, True)
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> step = Trotter(tolerance=1e-3).step(Reservoir.random("qubit", seed=1))
+        >>> step.details["order"], step.details["error"] < 1e-3
+        (4, True)
     """
 
     order: int | None = None
@@ -63,7 +69,16 @@ class Trotter:
                 )
 
     def step(self, model: HasCycle) -> Step:
-        """The gates from one of a reservoir's readings to the next."""
+        """Build the gates that take a reservoir from one reading to the next, without its input.
+
+        Args:
+            model: A `Reservoir`.
+
+        Returns:
+            A step, whose `circuit()` is a Qiskit circuit and whose `two_qubit_gates` counts those
+            gates. Its `details` is a dict of what was chosen, with the "error" from the exact step.
+            It also has the "order" and the "steps".
+        """
         cycle, tolerance = model.cycle, (self.tolerance or RESERVOIR_TOLERANCE) / HEADROOM
         require_buildable(cycle)
         return formula_step(

@@ -18,7 +18,19 @@ _NEGLIGIBLE = 2**20
 
 
 class TooLargeError(ValueError):
-    """The job is past a stated size limit. Raised before the job runs."""
+    """The error for a job that is past a size limit, or would not fit in memory.
+
+    It is a `ValueError`, and is raised before the job runs. Its message gives the limit and says
+    what to change.
+
+    Examples:
+        >>> from qrecall import Reservoir, TooLargeError, simulate
+        >>> try:
+        ...     simulate(Reservoir.random("qubit", sites=40), [0.5])
+        ... except TooLargeError:
+        ...     print("Too many qubits")
+        Too many qubits
+    """
 
 
 def memory_limit() -> int:

@@ -101,15 +101,17 @@ class DenseRun:
 
 
 class Dense:
-    """The engine that takes any cycle of up to 4,096 states, at the speed of a plain script.
+    """An engine in plain NumPy, for checking the fast ones. Use it as `Exact(engines=[Dense()])`.
 
-    To change how it steps, subclass it and set `run` to a subclass of `Dense.run`.
+    It evolves the whole density matrix of any reservoir of up to 4,096 states, at the speed of a
+    plain script. To change how it steps, subclass it and set `run` to a subclass of `Dense.run`.
 
-    >>> from qrecall import Exact, Reservoir, simulate
-    >>> qubits = Reservoir.random("qubit", seed=1)
-    >>> plain = simulate(qubits, [0.2, 0.9], Exact(engines=[Dense()]))
-    >>> np.allclose(plain.features, simulate(qubits, [0.2, 0.9]).features)
-    True
+    Examples:
+        >>> from qrecall import Exact, Reservoir, simulate
+        >>> qubits = Reservoir.random("qubit", seed=1)
+        >>> plain = simulate(qubits, [0.2, 0.9], Exact(engines=[Dense()]))
+        >>> np.allclose(plain.features, simulate(qubits, [0.2, 0.9]).features)
+        True
     """
 
     run = DenseRun

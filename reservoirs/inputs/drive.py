@@ -15,18 +15,24 @@ from qrecall.reservoirs.model.operators import Operator
 
 @dataclass(frozen=True)
 class Drive:
-    """Each step evolves under H + Σ u_k H_k, for any real inputs u. No site is replaced.
+    """An input that changes the Hamiltonian: each step evolves under H + Σ u_k H_k.
+
+    Pass it to a `Reservoir` as `input`. The inputs u_k may be any real numbers. No site is
+    replaced, so the reservoir forgets only through `reset`, dissipation or measurement.
 
     Args:
-        terms: The Hermitian H_k, one for each input column: `Operator`s, or for qubits Qiskit's
-            `SparsePauliOp`s. Leave it out for a circuit, whose parameters are the inputs.
-        reset: Sites that go to |0⟩ before each step. With "all", every input is a sample of its
-            own, and the reservoir an extreme learning machine.
+        terms: The Hermitian operators H_k, one for each column of the inputs. They are `Operator`s,
+            or for qubits Qiskit's `SparsePauliOp`s. Leave this out for a circuit, whose parameters
+            are the inputs.
+        reset: The sites that are set to |0⟩ before each step. With "all", nothing carries over from
+            one input to the next, which makes the reservoir an extreme learning machine.
 
-    >>> from qrecall import Reservoir, lowering, raising, simulate
-    >>> driven = Reservoir("qubit", [[0]], dt=1, input=Drive([raising(0) + lowering(0)]))
-    >>> simulate(driven, [np.pi / 4, np.pi / 4, -np.pi / 2]).features.round(2).ravel().tolist()
-    [0.5, 1.0, 0.0]
+    Examples:
+        >>> from qrecall import Reservoir, lowering, raising, simulate
+        >>> driven = Reservoir("qubit", [[0]], dt=1, input=Drive([raising(0) + lowering(0)]))
+        >>> run = simulate(driven, [np.pi / 4, np.pi / 4, -np.pi / 2])
+        >>> run.features.round(2).ravel().tolist()
+        [0.5, 1.0, 0.0]
     """
 
     terms: Sequence[Any] = ()

@@ -23,22 +23,28 @@ _LARGEST_SCALE = {"coherent": 1e6, "squeezed": 10.0}
 
 @dataclass(frozen=True)
 class Inject:
-    """Each step discards the input sites, and gives each the state of its input u in [0, 1].
+    """An input that discards each input site's state, and prepares one that depends on u in [0, 1].
+
+    Pass it to a `Reservoir` as `input`. `Inject()` is the default there.
 
     Args:
-        kind: With |e⟩ for the reservoir's `excitation`,
-            "amplitude" is √u|0⟩ + √(1−u)|e⟩;
-            "angle" is cos(πu/2)|0⟩ + sin(πu/2)|e⟩;
-            "mixed" is |0⟩ with probability u, and otherwise |e⟩;
-            "coherent" and "squeezed" are those states of a boson site;
-            a function of u gives a vector or density matrix of your own;
-            and with "states" each input is itself a vector or density matrix of all input sites.
-        scale: The largest amplitude α of a coherent state, or squeezing ξ of a squeezed one.
-        varies: "magnitude" for α or ξ = scale · u, or "phase" for scale · exp(2πi u).
+        kind: Which state is prepared. Here |e⟩ is the level of the reservoir's `excitation`.
 
-    >>> import numpy as np
-    >>> np.round(Inject().amplitudes(np.array(0.36)), 2).tolist()
-    [0.6, 0.8]
+            - "amplitude" is √u|0⟩ + √(1−u)|e⟩.
+            - "angle" is cos(πu/2)|0⟩ + sin(πu/2)|e⟩.
+            - "mixed" is |0⟩ with the probability u, and otherwise |e⟩.
+            - "coherent" and "squeezed" are those states of a boson site.
+            - A function of u returns your own state vector or density matrix of one site.
+            - With "states", each input is itself a vector or density matrix of all input sites.
+        scale: The largest amplitude α of a coherent state, or the largest squeezing ξ of a squeezed
+            one. The other kinds take none.
+        varies: What u sets in a coherent or squeezed state. With "magnitude", α or ξ is scale · u,
+            and with "phase" it is scale · exp(2πi u).
+
+    Examples:
+        >>> import numpy as np
+        >>> np.round(Inject().amplitudes(np.array(0.36)), 2).tolist()
+        [0.6, 0.8]
     """
 
     kind: Kind | Callable[[float], ArrayLike] = "amplitude"
@@ -78,7 +84,17 @@ class Inject:
         return _PLAIN[self.kind]()
 
     def amplitudes(self, u: Floats) -> tuple[Floats, Floats]:
-        """Those of |0⟩ and |e⟩ for an array of inputs, where the kind is "amplitude" or "angle"."""
+        """Compute the amplitudes of the states that some inputs are given.
+
+        Args:
+            u: An array of inputs in [0, 1].
+
+        Returns:
+            The amplitudes of |0⟩ and those of |e⟩, as two arrays of the shape of `u`.
+
+        Raises:
+            ValueError: If the kind is neither "amplitude" nor "angle".
+        """
         if not hasattr(source := self.source, "amplitudes"):
             raise ValueError(f'only "amplitude" and "angle" have amplitudes; got {self.kind!r}')
         return source.amplitudes(u)

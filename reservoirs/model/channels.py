@@ -16,18 +16,22 @@ from qrecall.reservoirs.spaces.basis import Basis, Losses
 
 @dataclass(frozen=True)
 class Measurement:
-    """Measure these sites after every reading, and carry on.
+    """A measurement after every reading, from which the reservoir carries on.
+
+    Pass it to a `Reservoir` as `measurement`. Its back-action is averaged over the outcomes.
 
     Args:
-        sites: All of them by default.
-        strength: g in (0, 1]. At 1 the measurement is projective. Below it, each qubit's outcome
-            has the mean g·⟨Z⟩, and its coherences shrink by √(1 − g²).
-        basis: "z" for the occupations. Qubits can also be measured in "x" or "y", and their
-            default features are then that letter's averages and pairs.
+        sites: The sites that are measured. None means all.
+        strength: The strength g, above 0 and at most 1. At 1 the measurement is projective. Below
+            that, each qubit's outcome has the mean g·⟨Z⟩, and its coherences shrink by √(1 − g²).
+        basis: "z" measures the occupations. Qubits can also be measured in "x" or "y", and their
+            default features are then that Pauli operator's averages and pair correlations.
 
-    >>> from qrecall import Reservoir
-    >>> Reservoir.random("fermion", measurement=Measurement(sites=[3], strength=0.5)).measurement
-    Measurement(sites=(3,), strength=0.5)
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> weak = Measurement(sites=[3], strength=0.5)
+        >>> Reservoir.random("fermion", measurement=weak).measurement
+        Measurement(sites=(3,), strength=0.5)
     """
 
     sites: Iterable[int] | None = None
@@ -58,15 +62,21 @@ class Measurement:
 class Decay:
     """Loss and dephasing that act all at once, after a step's last reading.
 
-    Args:
-        loss, dephasing: The rates of the jump operators a and n on every site. The channel is
-            what they would do in `dt` with no Hamiltonian, so a particle survives with probability
-            exp(−loss · dt). For this a circuit lasts the default dt, 10.
+    Pass it to a `Reservoir` as `between`. It does what these rates would do in the time `dt` with
+    no Hamiltonian, which is quicker to simulate and takes fewer gates than the reservoir's own
+    `loss` and `dephasing`. A circuit counts as lasting the default `dt` of 10.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> leaky = Reservoir("qubit", [[0]], between=Decay(loss=1))
-    >>> simulate(leaky, [0]).features.tolist()
-    [[1.0]]
+    Args:
+        loss: The rate of the jump operator a on every site. A particle survives a step with the
+            probability exp(−loss · dt).
+        dephasing: The rate of the jump operator n on every site. A qubit's coherence shrinks by
+            exp(−dephasing · dt / 2) in a step.
+
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> leaky = Reservoir("qubit", [[0]], between=Decay(loss=1))
+        >>> simulate(leaky, [0]).features.tolist()
+        [[1.0]]
     """
 
     loss: float = 0.0

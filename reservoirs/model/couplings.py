@@ -33,12 +33,24 @@ def _bond_table(sites: int, topology: Topology) -> Array:
 def random_couplings(
     sites: int, topology: Topology = "all-to-all", *, phases: bool = False, seed: Seed = None
 ) -> Array:
-    """On-site energies and bonds uniform on [0, 1); with `phases`, a random phase on each bond.
+    """Draw a coupling matrix whose on-site energies and bonds are uniform on [0, 1).
 
-    >>> random_couplings(3, "chain", seed=0).round(2)
-    array([[0.64, 0.02, 0.  ],
-           [0.02, 0.27, 0.81],
-           [0.  , 0.81, 0.04]])
+    Args:
+        sites: The number of sites, N.
+        topology: Which sites are coupled: "all-to-all", neighbours in a "chain", or neighbours in a
+            "ring".
+        phases: Whether each bond also gets a random complex phase.
+        seed: An integer, or a NumPy `Generator` or `SeedSequence`. None gives another draw at each
+            call.
+
+    Returns:
+        A Hermitian N × N array, to pass to `Reservoir` as `couplings`.
+
+    Examples:
+        >>> random_couplings(3, "chain", seed=0).round(2)
+        array([[0.64, 0.02, 0.  ],
+               [0.02, 0.27, 0.81],
+               [0.  , 0.81, 0.04]])
     """
     bonds = _bonds(sites, topology)
     rng = seeded(seed)
@@ -65,12 +77,22 @@ def draw_couplings(
 
 
 def uniform_couplings(sites: int, topology: Topology = "chain", strength: float = 1.0) -> Array:
-    """The same `strength` on every bond, and no on-site energy.
+    """Make a coupling matrix with equal bonds and no on-site energies.
 
-    >>> uniform_couplings(3, "chain")
-    array([[0., 1., 0.],
-           [1., 0., 1.],
-           [0., 1., 0.]])
+    Args:
+        sites: The number of sites, N.
+        topology: Which sites are coupled: "all-to-all", neighbours in a "chain", or neighbours in a
+            "ring".
+        strength: The real value of every bond.
+
+    Returns:
+        A symmetric N × N array, to pass to `Reservoir` as `couplings`.
+
+    Examples:
+        >>> uniform_couplings(3, "chain")
+        array([[0., 1., 0.],
+               [1., 0., 1.],
+               [0., 1., 0.]])
     """
     bonds = _bonds(sites, topology)
     return checks.real("strength", strength) * (bonds | bonds.T)

@@ -26,12 +26,18 @@ Word = tuple[Factor, ...]
 
 @dataclass(frozen=True)
 class Operator:
-    """A sum of products of `raising`, `lowering`, `number` and `projector`.
+    """A sum of products of ladder operators, for use as an observable, a drive or a jump.
 
-    Combine them with +, −, * and **, and with numbers.
+    Build one from `raising`, `lowering`, `number` and `projector`, with `+`, `-`, `*` and `**` and
+    with numbers. It has no statistics of its own: the reservoir that uses it decides whether its
+    operators are those of qubits, fermions or bosons.
 
-    >>> (2 * raising(0) * lowering(1) + 1).sites
-    2
+    Attributes:
+        terms: The sum's terms, each as a tuple of factors and its complex coefficient.
+
+    Examples:
+        >>> (2 * raising(0) * lowering(1) + 1).sites
+        2
     """
 
     terms: tuple[tuple[Word, complex], ...]
@@ -41,7 +47,7 @@ class Operator:
 
     @property
     def sites(self) -> int:
-        """The fewest sites that the operator fits on."""
+        """The fewest sites that it fits on, which is one more than its highest site's number."""
         return 1 + max((factor.site for word, _ in self.terms for factor in word), default=-1)
 
     def __repr__(self) -> str:
@@ -112,20 +118,67 @@ def _single(factor: Factor) -> Operator:
 
 
 def raising(site: int) -> Operator:
-    """a† on a site."""
+    """Make the creation operator a†, which adds a particle to a site.
+
+    Args:
+        site: The site's number, counted from 0.
+
+    Returns:
+        An `Operator`.
+
+    Examples:
+        >>> raising(0) * lowering(1) + raising(1) * lowering(0)
+        1.0 * raising(0) * lowering(1) + 1.0 * raising(1) * lowering(0)
+    """
     return _single(Factor(site, "raise"))
 
 
 def lowering(site: int) -> Operator:
-    """a on a site."""
+    """Make the annihilation operator a, which takes a particle from a site.
+
+    Args:
+        site: The site's number, counted from 0.
+
+    Returns:
+        An `Operator`.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> leaky_end = Reservoir.random("qubit", 3, jumps=[(lowering(2), 0.1)])
+    """
     return _single(Factor(site, "lower"))
 
 
 def number(site: int) -> Operator:
-    """a†a on a site."""
+    """Make the number operator n = a†a, which counts the particles on a site.
+
+    Args:
+        site: The site's number, counted from 0.
+
+    Returns:
+        An `Operator`.
+
+    Examples:
+        >>> number(2)
+        1.0 * raising(2) * lowering(2)
+    """
     return raising(site) * lowering(site)
 
 
 def projector(site: int, level: int) -> Operator:
-    """|level⟩⟨level| on a site."""
+    """Make the projector |level⟩⟨level| on a site. Bosons need a cutoff for it.
+
+    Args:
+        site: The site's number, counted from 0.
+        level: The number of particles on that site.
+
+    Returns:
+        An `Operator`, whose expectation value is the probability of that level.
+
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> alone = Reservoir("qubit", [[0]], observables={"empty": projector(0, 0)})
+        >>> simulate(alone, [0.25]).features.round(2).item()
+        0.25
+    """
     return _single(Factor(site, "project", checks.integer("level", level)))

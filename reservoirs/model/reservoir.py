@@ -56,36 +56,57 @@ _NAMED: dict[str, Callable[[Any], Hamiltonian]] = {
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """Particles that hop under H = Σ J_ij a_i† a_j, driven through site 0.
+    """A small quantum system that is fed one input at each step, and whose averages are read out.
 
-    By default each step replaces site 0 with √u|0⟩ + √(1−u)|excitation⟩, evolves for `dt`, and
-    reads the features.
+    By default its N sites hold particles that hop under H = Σ J_ij a_i† a_j. Each step replaces
+    site 0 with √u|0⟩ + √(1−u)|excitation⟩ for the input u, evolves for `dt`, and reads the
+    features, which are the observables' expectation values.
+
+    A reservoir only describes the model: `simulate` and the tasks run it. It cannot be changed, and
+    it keeps each argument as an attribute of the same name.
 
     Args:
-        statistics: "qubit", "fermion" or "boson".
-        couplings: The Hermitian matrix J, diagonal included. None for a `custom_reservoir`.
-        dt: The time between two inputs.
-        excitation: The level that an input excites. Above 1 for bosons only.
-        levels: The states kept on a boson site (5 means 0 to 4), or None for no cutoff.
-        observables: A named set, a dict from names to operators or matrices, or a list of these.
-            By default "hopping"; with another Hamiltonian, "occupations" and "correlations".
-        virtual_nodes: Features are read this many times a step, evenly spaced and ending at `dt`.
-        input_sites: How many of the first sites take an input.
-        interaction: Adds Σ_{i<j} V_ij n_i n_j, for a symmetric matrix V or V_ij = this · |J_ij|.
-        kerr: Adds (K/2) n(n − 1) on boson sites: one K, or one a site.
-        pairing: Adds ½ Σ_ij (G_ij a_i† a_j† + h.c.), for a matrix G that is symmetric, or for
-            fermions antisymmetric.
-        loss, dephasing: The rates of the jump operators a and n in the Lindblad equation: a number,
-            or one a site. A fermion's a is the fermionic operator, with its Jordan-Wigner string.
-        jumps: Any other jump operators, as (operator, rate) pairs.
-        between: A `Decay`, which acts once a step, after the last reading.
-        hamiltonian: "ising" for qubits under Σ_{i<j} J_ij X_i X_j + Σ_i J_ii Z_i. For any other,
-            see `custom_reservoir`.
-        input: How inputs enter: an `Inject`, as by default, or a `Drive`.
-        measurement: Back-action after each reading. Features are the averages just before it.
+        statistics: The kind of particle: "qubit", "fermion" or "boson".
+        couplings: The Hermitian N × N matrix J, with the on-site energies on its diagonal. It is
+            None only in a reservoir from `custom_reservoir`.
+        dt: The time between two inputs, with ħ = 1.
+        excitation: The level that an input excites. Only bosons can have one above 1.
+        levels: The number of states kept on a boson site, up to 256, so that 5 keeps 0 to 4
+            particles. None means no cutoff. Qubits and fermions always have two.
+        observables: What is read: the name of a set, a dict from your own names to `Operator`s or
+            Hermitian matrices, or a list of these. The sets are "hopping", "cross_hopping",
+            "currents", "occupations", "correlations", "populations", "probabilities", "x", "p",
+            "x_squared" and "p_squared", and for qubits "y", "z", "xx", "yy" and "zz". The default
+            is "hopping", which is Re⟨a_i† a_j⟩ for i ≤ j. With another Hamiltonian it is
+            "occupations" and "correlations", which are ⟨n_i⟩ and ⟨n_i n_j⟩.
+        virtual_nodes: How many times the observables are read in a step. The readings are evenly
+            spaced and end at `dt`, and each adds its own features.
+        input_sites: How many sites take an input, counted from site 0. There may be up to four.
+        interaction: Adds Σ V_ij n_i n_j over the pairs i < j. Give the symmetric matrix V, or a
+            number v for V_ij = v·|J_ij|. Interacting bosons need `levels`.
+        kerr: Adds (K/2) n(n − 1) on boson sites, which then need `levels`. Give one K, or one for
+            each site.
+        loss: The rate of the jump operator a in the Lindblad equation: one number, or one for each
+            site. A fermion's a includes its Jordan-Wigner string.
+        dephasing: The rate of the jump operator n in the Lindblad equation: one number, or one for
+            each site.
+        measurement: A `Measurement` that disturbs the state after each reading, or None for none.
+            The features are the averages just before it.
+        hamiltonian: "hopping", or "ising" for qubits under Σ J_ij X_i X_j + Σ J_ii Z_i, where the
+            first sum is over i < j. For any other, use `custom_reservoir`.
+        input: How the inputs enter: an `Inject` replaces sites, and a `Drive` changes H.
+        pairing: A matrix G that adds ½ Σ (G_ij a_i† a_j† + h.c.), or None for none. It is
+            symmetric, or for fermions antisymmetric.
+        jumps: Any other jump operators of the Lindblad equation, as (operator, rate) pairs.
+        between: A `Decay` that acts once a step, after the last reading, or None for none.
 
-    >>> Reservoir("fermion", [[0, 1], [1, 0]]).feature_names
-    ('n0', 'hop0_1', 'n1')
+    Raises:
+        ValueError: If `couplings` is not Hermitian, if `excitation` does not fit in `levels`, or if
+            two options do not go together. The message names the rule.
+
+    Examples:
+        >>> Reservoir("fermion", [[0, 1], [1, 0]]).feature_names
+        ('n0', 'hop0_1', 'n1')
     """
 
     statistics: Statistics
@@ -174,13 +195,27 @@ class Reservoir:
         field: float | None = None,
         **options: Any,
     ) -> Reservoir:
-        """A reservoir with `random_couplings`. Other options go to the constructor.
+        """Draw a reservoir whose couplings are those of `random_couplings`.
 
-        "ising" gives Fujii and Nakajima's qubit reservoir, with bonds uniform on [−1/2, 1/2) and
-        a transverse `field`, 1 by default.
+        Args:
+            statistics: "qubit", "fermion" or "boson" for hopping particles, or "ising" for Fujii
+                and Nakajima's spins, whose bonds are uniform on [−1/2, 1/2).
+            sites: The number of sites.
+            seed: An integer, or a NumPy `Generator` or `SeedSequence`. None gives another draw at
+                each call.
+            topology: Which sites are coupled: "all-to-all", neighbours in a "chain", or neighbours
+                in a "ring".
+            phases: Whether each bond also gets a random complex phase.
+            field: The transverse field of an "ising" reservoir, where None means 1. The other kinds
+                take none.
+            **options: Other arguments of `Reservoir`, such as `dt` and `observables`.
 
-        >>> Reservoir.random("boson", sites=3, seed=1, excitation=2, levels=6).sites
-        3
+        Returns:
+            The reservoir.
+
+        Examples:
+            >>> Reservoir.random("boson", sites=3, seed=1, excitation=2, levels=6).sites
+            3
         """
         couplings = draw_couplings(statistics, sites, topology, phases, field, seed)
         if statistics == "ising":
@@ -188,10 +223,18 @@ class Reservoir:
         return cls(statistics, couplings, **options)
 
     def replace(self, **changes: Any) -> Self:
-        """A reservoir with these of the constructor's arguments changed, and the others kept.
+        """Make a copy with some arguments changed.
 
-        >>> Reservoir.random("qubit").replace(statistics="boson", dt=5).site_levels is None
-        True
+        Args:
+            **changes: New values for any of the arguments of `Reservoir`.
+
+        Returns:
+            A new reservoir. Arguments that were left at their defaults get the defaults of what it
+            has become, so qubits that are changed to bosons have no cutoff.
+
+        Examples:
+            >>> Reservoir.random("qubit").replace(statistics="boson", dt=5).site_levels is None
+            True
         """
         names = [field.name for field in fields(self)]
         if unknown := changes.keys() - names:
@@ -199,10 +242,18 @@ class Reservoir:
         return dataclasses.replace(self, **changes)
 
     def matrix(self) -> sparse.csr_array:
-        """H, as a sparse matrix at the index Σ n_i · levels**i. Bosons need `levels`.
+        """Build the Hamiltonian's matrix, without any drive.
 
-        >>> Reservoir("qubit", [[0, 2], [2, 0]]).matrix().toarray()[1, 2].item()
-        2.0
+        Returns:
+            H as a SciPy sparse array. The state with the occupations n_i has the index
+            `Σ n_i · levels**i`, so site 0 changes fastest, as in Qiskit.
+
+        Raises:
+            ValueError: For bosons without a cutoff, and for a circuit, which have no such matrix.
+
+        Examples:
+            >>> Reservoir("qubit", [[0, 2], [2, 0]]).matrix().toarray()[1, 2].item()
+            2.0
         """
         if self.site_levels is None:
             raise ValueError("bosons with levels=None have no finite matrix: pass levels")
@@ -218,12 +269,12 @@ class Reservoir:
 
     @property
     def site_levels(self) -> int | None:
-        """The states on a site: 2 for qubits and fermions, and `levels` for bosons."""
+        """The number of states on a site: `levels` for bosons, which may be None, or else 2."""
         return self.levels if self.statistics == "boson" else 2
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """One label a feature: every observable at the first virtual node, then at the next."""
+        """The features' names: every observable at the first virtual node, then at the next."""
         return self.cycle.feature_names
 
     @property

@@ -39,17 +39,28 @@ class Deferring:
 
 @dataclass(frozen=True, eq=False)
 class Evolution(Deferring):
-    """The result of `evolve`. The first axis of each array is time.
+    """How a Potts network changed in time. `evolve` returns one.
 
     Attributes:
-        overlaps: With each pattern.
-        populations: Each site's probability of each level. If alike sites start differently,
-            `Exact` may need further runs for them, and makes those when they are first read.
-        energy: Its expectation value; per site in the limit N → ∞.
-        overlap_errors: Standard errors from sampling; 0 for the methods that do not sample.
-        state: At the last time: the density matrix from `Aer`, and from `Exact` on up to 8 qutrits;
-            each site's own from `MeanField`; each sample's configuration from `Classical`; or None.
-        details: What the method chose and found, such as "steps", "error" and "leakage" on Aer.
+        times: The times at which it was read.
+        overlaps: The overlap with each stored pattern, with the shape (times, patterns). It is 1 on
+            a pattern, and about 0 far from it.
+        populations: Each site's probability of each level, with the shape (times, sites, levels).
+            If sites that are alike start differently, `Exact` may need further runs for these, and
+            makes them when this is first read.
+        energy: The energy's expectation value at each time. In the limit N → ∞ it is per site.
+        overlap_errors: The overlaps' standard errors, in their shape. They are 0 for the methods
+            that do not sample.
+        state: The state at the last time. It is the density matrix from `Aer`, and from `Exact` on
+            up to 8 qutrits; each site's own density matrix from `MeanField`; each sample's
+            configuration from `Classical`; and otherwise None.
+        details: A dict of what the method chose and found. `Aer` gives the formula's "order",
+            "steps" and "error", and the "leakage" into qubit states that stand for no level.
+
+    Examples:
+        >>> run = evolve(PottsNetwork([[0, 1, 2]], temperature=0.8), [0, 1, 1], [0, 1])
+        >>> run.overlaps.shape, run.populations.shape
+        ((2, 1), (2, 3, 3))
     """
 
     times: Floats = field(repr=False)
@@ -130,18 +141,30 @@ def evolve(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> Evolution:
-    """Start a network from a cue at time 0, and follow it.
+    """Start a Potts network from a cue at time 0, and follow its Lindblad equation.
 
     Args:
-        cue: For each site a level, None if it is unknown, q amplitudes, or a density matrix.
-        times: When to look, in rising order.
-        method: `Exact()`, the default, `Aer()`, `Trajectories()`, `MeanField()` or `Classical()`.
-        workers: The most threads to use. Every core by default.
-        progress: Called with the share of the work finished since its last call.
+        network: The `PottsNetwork` to run.
+        cue: The start, with an entry for each site. An entry is a level, None for a site that is
+            unknown and so fully mixed, a vector of q amplitudes, or a q × q density matrix.
+        times: When to read the network: one time, or several in rising order, from 0 or later.
+        method: How it is evolved. None means `Exact()`, for up to 8 qutrits, or more if many sites
+            are alike. `Aer()` runs the circuit, `Trajectories()` samples quantum jumps, and
+            `MeanField()` and `Classical()` take thousands of sites.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the share of the work, from 0 to
+            1, finished since its last call.
 
-    >>> net = PottsNetwork([[0, 1, 2], [0, 2, 2]], temperature=0.8, drive=0.5)
-    >>> evolve(net, [0, 1, 1], [1.0]).overlaps.round(4)
-    array([[0.1567, 0.028 ]])
+    Returns:
+        An `Evolution`, with the overlaps, populations and energy at each time.
+
+    Raises:
+        TooLargeError: If the network is too large for the method, or the last time is too late.
+
+    Examples:
+        >>> net = PottsNetwork([[0, 1, 2], [0, 2, 2]], temperature=0.8, drive=0.5)
+        >>> evolve(net, [0, 1, 1], [1.0]).overlaps.round(4)
+        array([[0.1567, 0.028 ]])
     """
     request = checked_request(network, cue, times, workers, progress)
     return checked_network_method(Exact() if method is None else method).evolve_network(request)

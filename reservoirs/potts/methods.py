@@ -28,15 +28,19 @@ class Trajectories:
 
 @dataclass(frozen=True)
 class MeanField:
-    """Give each site its own density matrix, in the field of the overlaps. Exact as N → ∞.
+    """The method for large Potts networks that ignores correlations between the sites.
+
+    Each site has a density matrix of its own, and feels the others only through the overlaps. That
+    is exact in the limit N → ∞ with a fixed number of patterns.
 
     Args:
-        tolerance: The local error allowed to a step of the integrator.
+        tolerance: The error allowed in one step of the integrator, from 1e-14 up.
 
-    >>> from qrecall import PottsNetwork, evolve
-    >>> limit = PottsNetwork.limit(1, temperature=1.0, drive=0.1)
-    >>> evolve(limit, limit.mixture([1.0]), [500], MeanField()).overlaps.round(4)
-    array([[0.6797]])
+    Examples:
+        >>> from qrecall import PottsNetwork, evolve
+        >>> limit = PottsNetwork.limit(1, temperature=1.0, drive=0.1)
+        >>> evolve(limit, limit.mixture([1.0]), [500], MeanField()).overlaps.round(4)
+        array([[0.6797]])
     """
 
     tolerance: float = 1e-8
@@ -52,13 +56,21 @@ class MeanField:
 
 @dataclass(frozen=True)
 class Classical:
-    """Monte Carlo in continuous time, for drive 0.
+    """The method for large Potts networks without a drive: Monte Carlo in continuous time.
 
     Args:
-        samples: Runs to average. By default 20,000 / N, and from 4 to 1,000.
-        descent: At T = 0, send each updated site to its level of lowest energy. If False, keep the
-            limit of the jump rates, in which a site makes only its steepest jump and can stay in a
-            level that is not its best. No effect at T > 0.
+        samples: How many runs to average. None means 20,000 / N, but at least 4 and at most 1,000.
+        seed: The seed of the runs' random numbers.
+        descent: Whether at T = 0 each updated site goes straight to its level of lowest energy. If
+            False, the jump rates' limit is kept, in which a site makes only its steepest jump and
+            can stay in a level that is not its best. It has no effect at T > 0.
+
+    Examples:
+        >>> from qrecall import PottsNetwork, evolve
+        >>> net = PottsNetwork.random(3, 300, seed=0)
+        >>> cue = [*net.patterns[0, :150], *[None] * 150]
+        >>> evolve(net, cue, [30], Classical()).overlaps[0, 0].round(2).item()
+        1.0
     """
 
     samples: int | None = None

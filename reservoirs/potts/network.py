@@ -21,20 +21,27 @@ Rule = Literal["hebb", "projection"]
 
 @dataclass(frozen=True, eq=False)
 class PottsNetwork:
-    """N sites of q levels that relax towards stored patterns while a drive mixes their levels.
+    """An associative memory of N sites with q levels each: the quantum Potts-Hopfield network.
+
+    Thermal jumps between levels pull the sites towards the stored patterns, while a coherent drive
+    mixes their levels. A network only describes the model, and `evolve` runs it. It cannot be
+    changed, and it keeps each argument as an attribute of the same name.
 
     Args:
-        patterns: p x N integers from 0 to `levels` − 1.
-        temperature: T ≥ 0, of the jumps between levels.
-        drive: λ in H = λ Σ (T⁺ + T⁻), where T± shift a site's level cyclically.
-        levels: q ≥ 2.
-        rate: γ, which scales every jump rate.
-        rule: "hebb" is the paper's. "projection" also stores patterns that resemble each other.
-        infinite: Whether each site stands for infinitely many. See `PottsNetwork.limit`.
+        patterns: The p patterns to store, as a p × N array of levels from 0 to `levels` − 1.
+        temperature: The temperature T ≥ 0 of the jumps between levels.
+        drive: The strength λ of the Hamiltonian H = λ Σ (T⁺ + T⁻), where T⁺ and T⁻ shift a site's
+            level up and down cyclically. At 0 the network is classical.
+        levels: The number of levels q of a site, from 2 to 127.
+        rate: The factor γ > 0 on every jump rate.
+        rule: How the patterns become couplings. "hebb" is the paper's rule, which needs unrelated
+            patterns. "projection" also stores patterns that resemble each other.
+        infinite: Whether each site stands for infinitely many. `PottsNetwork.limit` sets this.
 
-    >>> net = PottsNetwork([[0, 1, 2], [0, 2, 2]], temperature=0.8, drive=0.5)
-    >>> net.overlaps([0, 1, 1])
-    array([0.5, 0. ])
+    Examples:
+        >>> net = PottsNetwork([[0, 1, 2], [0, 2, 2]], temperature=0.8, drive=0.5)
+        >>> net.overlaps([0, 1, 1])
+        array([0.5, 0. ])
     """
 
     patterns: Array
@@ -71,7 +78,23 @@ class PottsNetwork:
     def random(
         cls, patterns: int, sites: int, *, seed: Seed = None, levels: int = 3, **options: Any
     ) -> PottsNetwork:
-        """A network of independent, uniformly random patterns."""
+        """Draw a network whose patterns are independent and uniformly random.
+
+        Args:
+            patterns: How many patterns to store.
+            sites: The number of sites.
+            seed: An integer, or a NumPy `Generator` or `SeedSequence`. None gives another draw at
+                each call.
+            levels: The number of levels q of a site, from 2 to 127.
+            **options: Other arguments of `PottsNetwork`, such as `temperature` and `drive`.
+
+        Returns:
+            The network.
+
+        Examples:
+            >>> PottsNetwork.random(2, 100, seed=0, temperature=0.5).patterns.shape
+            (2, 100)
+        """
         shape = checks.integer("patterns", patterns, 1), checks.integer("sites", sites, 1)
         _require_room(*shape, checked_levels(levels), "hebb")
         return cls(
@@ -80,12 +103,22 @@ class PottsNetwork:
 
     @classmethod
     def limit(cls, patterns: int, *, levels: int = 3, **options: Any) -> PottsNetwork:
-        """The limit N → ∞ with random patterns, for `MeanField`.
+        """Make the infinite network, N → ∞, with random patterns. Evolve it with `MeanField`.
 
-        Its q^p sites are the equally large classes of sites that share their pattern values.
+        Sites that have the same level in every pattern behave alike, so one site stands for each of
+        these q^p equally large classes.
 
-        >>> PottsNetwork.limit(2, temperature=0.3, drive=0.3).sites
-        9
+        Args:
+            patterns: How many patterns to store, p. There may be up to a million classes.
+            levels: The number of levels q of a site, from 2 to 127.
+            **options: Other arguments of `PottsNetwork`, such as `temperature` and `drive`.
+
+        Returns:
+            A network with one site for each class. Its `mixture` gives cues for it.
+
+        Examples:
+            >>> PottsNetwork.limit(2, temperature=0.3, drive=0.3).sites
+            9
         """
         count = checks.integer("patterns", patterns, 1)
         if checked_levels(levels) ** min(count, 64) > MOST_CLASSES:
@@ -97,7 +130,7 @@ class PottsNetwork:
 
     @property
     def sites(self) -> int:
-        """N, or in the limit N → ∞ the number of classes."""
+        """The number of sites N, or in the limit N → ∞ the number of classes of sites."""
         return self.patterns.shape[1]
 
     @cached_property
@@ -136,12 +169,34 @@ class PottsNetwork:
         return levels
 
     def overlaps(self, configuration: ArrayLike) -> Floats:
-        """m for each pattern: 1 on the pattern, about 0 for a random configuration."""
+        """Compute how closely a configuration matches each stored pattern.
+
+        The overlap is m = (q·f − 1) / (q − 1), where f is the share of the sites that agree with
+        the pattern. It is 1 on the pattern, and about 0 for a random configuration.
+
+        Args:
+            configuration: One level for each site, or an array of many configurations with the
+                sites along its last axis.
+
+        Returns:
+            The overlaps, with the patterns along the last axis.
+        """
         own = self.matches[np.arange(self.sites), self._checked(configuration)]
         return own.sum(axis=-2) / (self.sites * (self.levels - 1))
 
     def energy(self, configuration: ArrayLike) -> Floats:
-        """E = −(1/2N) Σ_μ Σ_{i≠j} u(σ_i, ξ_i^μ) u(σ_j, ξ_j^μ), for one configuration or many."""
+        """Compute the classical energy of a configuration σ. The stored patterns ξ lie low in it.
+
+        Under the Hebb rule it is E = −(1/2N) Σ u(σ_i, ξ_i) u(σ_j, ξ_j), summed over the patterns
+        and over all i ≠ j, where u(a, b) is q − 1 if a = b and otherwise −1.
+
+        Args:
+            configuration: One level for each site, or an array of many configurations with the
+                sites along its last axis.
+
+        Returns:
+            One energy for each configuration. In the limit N → ∞ it is per site.
+        """
         chosen = np.arange(self.sites), self._checked(configuration)
         return self.energy_of_terms(self.matches[chosen], self.duals[chosen])
 
@@ -159,10 +214,17 @@ class PottsNetwork:
         return (own - pairs) / (2 * self.sites)
 
     def mixture(self, weights: ArrayLike) -> Floats:
-        """A cue in which each site holds pattern μ's level with probability `weights[μ]`.
+        """Make a cue in which each site holds a pattern's level with that pattern's weight.
 
-        The weight that is left is spread over all levels. In the limit N → ∞ the weights are the
-        overlaps, and may be negative.
+        The probability that is left is spread evenly over all levels.
+
+        Args:
+            weights: One weight for each pattern. In the limit N → ∞ these are the cue's overlaps.
+                They may be negative, as long as no level's probability is.
+
+        Returns:
+            A diagonal density matrix for each site, with the shape (sites, levels, levels), to pass
+            to `evolve` as the cue.
         """
         share = checks.real_array("weights", weights)
         if share.shape != (len(self.patterns),):

@@ -18,19 +18,27 @@ from qrecall.reservoirs.spaces.basis import Basis
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Where a run ended. Pass it as `initial` to carry on, with the same method or another.
+    """The quantum state in which a run ended, as `Run.state` and `Live.state` give it.
+
+    Pass it as `initial` to carry on, with the same method or another. The states of `Trajectories`
+    and `Device` can be carried on only by a method of the same kind.
+
+    Where `details["engine"]` is "Gaussian", as for many free fermions, the state also has
+    `one_body`, the matrix ⟨a_i† a_j⟩, and builds its larger matrices only when they are read.
 
     Attributes:
-        reduced: The density matrix of all but the input sites, which is what the next injection
-            leaves. For bosons without a cutoff, the matrix of those sites' moments.
-        encoded: After a circuit, the state of its qubits. Noise can fill unused code words;
-            only this matrix holds them, and the others are renormalized without them.
+        reduced: The density matrix of all sites but the input sites, which is all that the next
+            injection leaves. For bosons without a cutoff, it is the matrix of those sites' moments.
+        encoded: After a circuit, the density matrix of its qubits, and otherwise None. Noise can
+            fill qubit states that stand for no level of a site. Only this matrix holds those; the
+            others are renormalized without them.
 
-    >>> from qrecall import Reservoir, simulate
-    >>> qubits = Reservoir.random("qubit", seed=1)
-    >>> later = simulate(qubits, [0.9], initial=simulate(qubits, [0.2]).state)
-    >>> np.allclose(later.features, simulate(qubits, [0.2, 0.9]).features[1:])
-    True
+    Examples:
+        >>> from qrecall import Reservoir, simulate
+        >>> qubits = Reservoir.random("qubit", seed=1)
+        >>> later = simulate(qubits, [0.9], initial=simulate(qubits, [0.2]).state)
+        >>> np.allclose(later.features, simulate(qubits, [0.2, 0.9]).features[1:])
+        True
     """
 
     space: Basis
@@ -45,7 +53,16 @@ class State:
         return cls(space, space.forget(matrix).astype(complex), matrix.copy, encoded)
 
     def density_matrix(self) -> Complexes:
-        """The state of all sites, at index Σ n_i · levels**i. Built on each call."""
+        """Build the density matrix of all sites.
+
+        Returns:
+            A complex square array. The state with the occupations n_i has the index
+            `Σ n_i · levels**i`, so site 0 changes fastest, as in Qiskit.
+
+        Raises:
+            ValueError: For bosons without a cutoff, which have no finite matrix.
+            TooLargeError: If the matrix would not fit in memory.
+        """
         self.space.require_density_matrix()
         require_memory(48 * self.space.size**2, "the whole density matrix", "use state.reduced")
         return self._whole()

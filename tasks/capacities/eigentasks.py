@@ -52,35 +52,60 @@ def eigentasks(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
-    """The functions of the inputs that a measurement resolves, from the clearest to the faintest.
+    """Find which functions of the inputs a measurement resolves, and how many with finite shots.
 
-    The features are the outcomes' probabilities, whatever the model's observables are. Each
+    The eigentasks of Hu et al. (2023) are the combinations of a measurement's outcome probabilities
+    that are uncorrelated in both signal and shot noise. Each has a ratio β² of one shot's noise to
+    its signal, and takes about β² shots to resolve. The model's own observables play no part. Each
     virtual node is measured with shots of its own.
 
     Args:
-        model: A `Reservoir`, an `Ensemble`, a list, or a `Record` of the outcomes' frequencies.
-        shots: One number of shots, or several for a `shots` dimension, to give the capacity at.
-        inputs: Your own, as for a `Task`. By default one series, uniform on [0, 1].
-        sites: Those that are read. By default all, or those of the reservoir's `measurement`,
-            whose basis and strength count too.
-        measured_shots: For a record, how many gave each row, or `np.inf` for exact probabilities.
-            Their bias is removed, as is that of a method with shots. An eigentask that they cannot
-            tell from noise counts as having no signal.
-        weights: Also return the `weights` that make each eigentask from the outcomes.
-        washout: Steps fed first. By default 1,000, 3,000 for fermions, or none for a static
-            reservoir or a record.
-        steps: Those that are averaged over. By default 2,000, or the rest of the given inputs.
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs, with up to 4,096 outcomes.
+            Bosons need `levels`. Or a `Record` whose features are the frequencies of all outcomes,
+            which takes no `inputs`, `sites`, `method` or `seed`.
+        shots: The number of shots to give the capacity at, or several for a `shots` dimension.
+        inputs: Your own inputs, as for a `Task`. None means one series that is uniform on [0, 1].
+        sites: The sites that are measured. None means all, or those of the reservoir's
+            `measurement`, whose basis and strength then count too.
+        measured_shots: For a record, how many shots gave each row, or `np.inf` for exact
+            probabilities. Their bias is removed, as is that of a method with shots, and an
+            eigentask that they cannot tell from noise counts as having no signal. A reservoir takes
+            None.
+        weights: Whether the result also holds the weights that make each eigentask.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions, or 0 for a record or a reservoir that resets
+            all its sites.
+        steps: How many steps are averaged over. None means 2,000, or the rest of the given inputs.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
     Returns:
-        `noise_to_signal`, which is β² by `eigentask`, rising from the constant's 0 and infinite
-        where there is no signal; and `capacity`, which is Σ 1 / (1 + β² / shots). The weights give
-        orthonormal functions, or are 0 where there is no signal.
+        A `Dataset` of these variables, each also by `realization` for an ensemble or a list.
 
-    >>> from qrecall import Drive, Reservoir
-    >>> turned = Reservoir("qubit", [[0]], dt=1, input=Drive([raising(0) + lowering(0)], "all"))
-    >>> found = eigentasks(turned, shots=1, inputs=np.linspace(0, np.pi, 1000))
-    >>> found.noise_to_signal.round(2).values.tolist(), found.capacity.round(2).item()
-    ([0.0, 1.0], 1.5)
+        - `noise_to_signal` is β² by `eigentask`. It rises from 0, for the constant function, and is
+          infinite where there is no signal.
+        - `capacity` is Σ 1 / (1 + β² / shots) by `shots`: the number of functions that are
+          resolved.
+        - `weights`, if asked for, is by (`eigentask`, `outcome`). Applied to the outcomes'
+          probabilities, they give orthonormal functions. They are 0 where there is no signal.
+
+        The coordinates `step_error`, `left_out`, `start_distance` and `forgotten` are those of
+        `memory_capacity`.
+
+    Raises:
+        ValueError: If a record comes without `measured_shots`, or its rows do not sum to 1.
+
+    Examples:
+        >>> from qrecall import Drive, Reservoir
+        >>> drive = Drive([raising(0) + lowering(0)], reset="all")
+        >>> turned = Reservoir("qubit", [[0]], dt=1, input=drive)
+        >>> found = eigentasks(turned, shots=1, inputs=np.linspace(0, np.pi, 1000))
+        >>> found.noise_to_signal.round(2).values.tolist(), found.capacity.round(2).item()
+        ([0.0, 1.0], 1.5)
     """
     counts = checks.distinct_reals("shots", shots)
     checks.every("shots", counts, counts >= 1, "be at least 1")

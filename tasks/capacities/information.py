@@ -33,22 +33,55 @@ def information_capacity(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """The capacity for all products of Legendre polynomials of past inputs, summed by `degree`.
+    """Measure a reservoir's linear and nonlinear memory, apart by degree.
 
-    The polynomials take s = 2u − 1. A product counts only above twice the best score of 200 that
-    are shuffled in time. The total never exceeds the coordinate `independent_features`. With
-    `Trajectories`, `sampling_cost` estimates how much larger it would be without sampling error.
+    This is the information processing capacity of Dambre et al. The reservoir is fed random inputs
+    u, uniform on [0, 1]. The targets are all products of Legendre polynomials of the present and
+    past values of s = 2u − 1. They are orthogonal, so nothing is counted twice: degree 1 is linear
+    memory, and all higher degrees are nonlinear.
+
+    Each target has a capacity from 0 to 1, the share of its variance that a linear readout
+    explains. It counts only above twice the best that chance gives, which is found from up to 200
+    targets of each degree with the features shuffled in time.
 
     Args:
-        products: Each degree takes all products within the longest window of past inputs that
-            holds no more than this many, up to 300 steps. The coordinate `window` gives its length.
-        steps: At least 100 for each feature. By default 100,000, or the rest of a `Record`, whose
-            inputs must be independent and uniform on [0, 1].
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs; or a `Record` of measured
+            features, which takes no `method` or `seed`. A record's inputs must be independent and
+            uniform on [0, 1].
+        steps: How many steps are read, at least 100 for each feature. None means 100,000, or the
+            rest of a record.
+        max_degree: The highest total degree of a product, up to 100.
+        products: The most targets of one degree. Each degree takes all products within the longest
+            window of past inputs that has no more than this many, up to 300 steps.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions, or 0 for a record. It is raised to the longest
+            window if it is shorter.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
-    >>> from qrecall import Reservoir
-    >>> capacity = information_capacity(Reservoir.random("fermion", 3, seed=1), 20_000, 3)
-    >>> bool(capacity.sel(degree=2) < 0.01 < capacity.sum() <= 6)
-    True
+    Returns:
+        A `DataArray` named "capacity", with the sum over each degree's targets, by (`realization`,
+        `degree`). `realization` is there only for an ensemble or a list. It has these coordinates:
+
+        - `window` is the number of inputs that each degree's products reach over.
+        - `independent_features` is the number of linearly independent features, which the sum over
+          all degrees never exceeds.
+        - `sampling_cost`, with `Trajectories`, estimates how much larger that sum would be without
+          sampling error.
+        - `step_error`, `left_out`, `start_distance` and `forgotten` are those of `memory_capacity`.
+
+    Raises:
+        ValueError: If there are too few steps, or a record's inputs are not uniform.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> capacity = information_capacity(Reservoir.random("fermion", 3, seed=1), 20_000, 3)
+        >>> bool(capacity.sel(degree=2) < 0.01 < capacity.sum() <= 6)
+        True
     """
     source = source_of(model, method, seed, None, workers)
     count = source.feature_count

@@ -70,35 +70,70 @@ def memory_capacity(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """How well a linear readout recalls u[k − delay] ** degree, as r² on test data.
+    """Measure how well a reservoir's features recall the inputs of earlier steps.
 
-    Each realization is fed one series of random inputs, which serves every delay and degree.
+    Each reservoir is fed one series of random inputs u. For each delay and degree, a linear readout
+    is fitted on the training steps to give `u[k - delay] ** degree` from the features of step k.
+    The capacity is the squared correlation r² of its answers with that target on the test steps. It
+    is 1 for perfect recall, and about 1/`test` by chance.
+
+    With inputs in [0, 1], `degree=2` mostly measures linear memory. A straight line in u explains
+    15/16 of the variance of u², so a reservoir that only stores u already scores 0.94. To measure
+    nonlinear memory, use `information_capacity`, whose targets are orthogonal to each other.
+    `encoding="symmetric"` also does so at degree 2, since s² is uncorrelated with s; but a line
+    still explains 84% of s³.
 
     Args:
-        model: A `Reservoir`, an `Ensemble`, a list of reservoirs, or a `Record`.
-        degree: One power, or several for a `degree` dimension.
-        encoding: "symmetric" recalls powers of s = 2u − 1, in [−1, 1], in place of u.
-        inputs: "uniform" on [0, 1], or "binary". A record has its own.
-        washout: Steps fed before training. By default 1,000, or 3,000 for fermions, or none for a
-            record; and at least the longest delay.
-        train, test: Their steps. By default 1,200 and 300, or the rest of a record in that ratio.
-        seed: Of the inputs. By default the ensemble's seed, or 0.
-        initial: As for `simulate`.
-        check_start: Also find whether the washout was long enough, in the coordinates
-            `start_distance` and `forgotten`.
-        workers: Cores to use. All by default; the results do not depend on it.
-        progress: Called with the number of realizations finished since its last call.
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs; or a `Record` of measured
+            features, which takes no `method`, `seed` or `initial`.
+        delays: How many steps back to recall: one whole number from 0 up, or several.
+        degree: The power of the input to recall: one whole number, or several for a `degree`
+            dimension.
+        encoding: "unit" recalls powers of u, and "symmetric" powers of s = 2u − 1, which lies in
+            [−1, 1]. It changes only the targets: the reservoir is fed u either way.
+        inputs: "uniform" feeds numbers that are uniform on [0, 1], and "binary" feeds random bits.
+            A record has its own.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions, or 0 for a record, but never less than the
+            longest delay.
+        train: How many steps the readout is fitted on. None means 1,200, or four fifths of what is
+            left of a record.
+        test: How many later steps it is scored on, at least 10. None means 300, or the rest of a
+            record.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        initial: The state to start from: one occupation for each site, a state vector, a density
+            matrix, or the `state` of an earlier run. None means that all sites are empty.
+        check_start: Whether to find out if the washout was long enough, which takes a further run.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
     Returns:
-        Capacities by (realization, degree, delay), without `realization` for one reservoir and
-        without `degree` for one degree. The coordinate `step_error` is each run's `error`, and
-        `left_out` counts the model's directions that were too faint for the method to resolve.
-        With `Trajectories`, `sampling_cost` estimates how much larger the sum of a realization's
-        capacities would be without sampling error.
+        A `DataArray` named "capacity", by (`realization`, `degree`, `delay`). `realization` is
+        there only for an ensemble or a list. `degree` is a dimension only if it was given as a
+        list. The attributes hold the settings that are needed to run it again. For a simulated
+        reservoir, the coordinates say how far to trust each realization:
 
-    >>> from qrecall import Ensemble
-    >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
-    Frozen({'realization': 5, 'delay': 3})
+        - `start_distance` is how far apart an empty and a filled start still are after the washout,
+          and `forgotten` is whether that is below 1e-9. Where it is not, the result can depend a
+          little on the start, and a longer `washout` removes that. Both need `check_start`.
+        - `step_error` is the method's error in one step, as in `Run.error`. `left_out` counts the
+          directions of the features that were too faint for the method to resolve, and that the
+          readout did not get.
+        - `sampling_cost`, with `Trajectories`, estimates how much larger the sum of the capacities
+          would be without sampling error.
+        - `protocol`, with `Shots` or `Device`, names how the steps were measured.
+
+    Raises:
+        ValueError: If `washout` is shorter than the longest delay, or `train` does not exceed the
+            readout's weights, which are one more than the features.
+
+    Examples:
+        >>> from qrecall import Ensemble
+        >>> memory_capacity(Ensemble("fermion", size=5), delays=[1, 2, 4]).sizes
+        Frozen({'realization': 5, 'delay': 3})
     """
     source = source_of(model, method, seed, initial, workers)
     task = DelayTask(source, delays, washout, train, test, check_start)
@@ -119,15 +154,44 @@ def parity_capacity(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """How well a linear readout gives the parity of the bits u[k − delay], ..., u[k], as r².
+    """Measure how well a reservoir's features give the parity of its newest input bits.
 
-    This is Fujii and Nakajima's parity check. The inputs are random bits, as a record's must be.
-    Arguments and result are those of `memory_capacity`.
+    This is Fujii and Nakajima's parity check. The inputs are random bits, and the target at step k
+    is the sum of `u[k - delay]` to `u[k]`, modulo 2. Past delay 0 that is not linear in the bits,
+    so it tests nonlinear memory. The capacity is the squared correlation r² of a linear readout's
+    answers with that target on the test steps.
 
-    >>> from qrecall import Reservoir
-    >>> spins = Reservoir.random("ising", 5, seed=1, dt=8.0, virtual_nodes=10)
-    >>> bool(parity_capacity(spins, delays=1) > 0.99)
-    True
+    Args:
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs; or a `Record` of measured
+            features, which takes no `method`, `seed` or `initial`. A record's inputs must be bits.
+        delays: How many steps back the oldest bit lies: one whole number from 0 up, or several.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions, or 0 for a record, but never less than the
+            longest delay.
+        train: How many steps the readout is fitted on. None means 1,200, or four fifths of what is
+            left of a record.
+        test: How many later steps it is scored on, at least 10. None means 300, or the rest of a
+            record.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        initial: The state to start from: one occupation for each site, a state vector, a density
+            matrix, or the `state` of an earlier run. None means that all sites are empty.
+        check_start: Whether to find out if the washout was long enough, which takes a further run.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
+
+    Returns:
+        A `DataArray` named "capacity", from 0 to 1, by (`realization`, `delay`). `realization` is
+        there only for an ensemble or a list. The coordinates `step_error`, `left_out`,
+        `start_distance` and `forgotten` are those of `memory_capacity`.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> spins = Reservoir.random("ising", 5, seed=1, dt=8.0, virtual_nodes=10)
+        >>> bool(parity_capacity(spins, delays=1) > 0.99)
+        True
     """
     source = source_of(model, method, seed, initial, workers)
     return DelayTask(source, delays, washout, train, test, check_start).parity()(progress)

@@ -41,33 +41,65 @@ def score(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
-    """The mean squared error over the targets' variance, on test data. A constant scores 1.
+    """Train a linear readout of a reservoir on a task, and score it beside classical baselines.
+
+    The task's steps are split in order into a washout, a training part and a test part. The score
+    is the mean squared error on the test part, divided by the targets' variance there. Lower is
+    better: 0 is perfect, and always answering the mean scores 1.
 
     Args:
-        task: A `Task`, whose targets may have several columns. For a `Record`, the targets will do.
-        metric: Your own, in that error's place, called as `metric(targets, predictions)` on each
-            column, as scikit-learn's are.
-        history: The readout takes the features of this many steps, the newest included. That
-            gives back some of the memory that measurement and noise take.
-        ridge: A penalty on the reservoir's squared weights, as in scikit-learn's `Ridge`. "auto"
-            weighs each by a record's standard errors, and takes the strength with the least
-            leave-one-out error in training. By default "auto" with a `history`, and otherwise 0.
-        predictions: Also return the reservoir's `predictions` and the `targets`, by test `step`.
-        baselines: Which to run, of "linear" and "echo_state". They take far longer than a small
-            reservoir, and `()` leaves them out.
-        train, test: Their steps. By default 2,000 and 1,000, or the rest of a record, four to one.
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs; or a `Record` of measured
+            features, which takes no `method`.
+        task: A `Task`, such as `narma(10)`, whose targets may have several columns. For a `Record`
+            an array of targets will do, with a row for each input.
+        metric: A function to score with in place of that error, or None. It is called as
+            `metric(targets, predictions)` on each column, as scikit-learn's metrics are.
+        history: How many steps' features the readout sees, the newest included. More than 1 gives
+            back some of the memory that measurement and noise take.
+        ridge: The penalty on the readout's squared weights, as `alpha` in scikit-learn's `Ridge`.
+            "auto" takes the one with the least leave-one-out error in training, and holds a
+            record's noisier features back more. None means "auto" if `history` is above 1, and
+            otherwise 0.
+        predictions: Whether the result also holds the readout's answers and their targets.
+        baselines: Which classical models to score too, of "linear" and "echo_state". They take far
+            longer than a small reservoir, and `()` leaves them out.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions, or 0 for a record.
+        train: How many steps the readout is fitted on. None means 2,000, or four fifths of what is
+            left of a record.
+        test: How many later steps it is scored on, at least 10. None means 1,000, or the rest of a
+            record.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
     Returns:
-        `reservoir`, by realization for an ensemble; `linear`, a regression on past inputs; and
-        `echo_state`, the median of five reservoirpy networks with as many features. Several columns
-        add a `target` dimension. The baselines are tuned on the end of the training data, by their
-        squared error, and the reservoir is not. With `Trajectories`, the coordinate `sampling_cost`
-        estimates how much of the error over the variance comes from sampling, for a mean column.
+        A `Dataset` of these variables. Targets with several columns add a `target` dimension to
+        each.
 
-    >>> from qrecall import Reservoir, narma
-    >>> result = score(Reservoir.random("qubit", seed=1, virtual_nodes=4), narma(2))
-    >>> bool(result.reservoir < result.linear < 1)
-    True
+        - `reservoir` is the reservoir's score, by `realization` for an ensemble or a list.
+        - `linear` is the score of a linear regression on past inputs.
+        - `echo_state` is the median score of five of reservoirpy's echo state networks, with as
+          many features as the reservoir.
+        - `predictions` and `targets`, if asked for, are by `step`, which numbers the test steps as
+          the task's rows.
+
+        The baselines are tuned on the end of the training data, by their squared error, and the
+        reservoir is not. The coordinates `step_error`, `left_out`, `start_distance` and `forgotten`
+        are those of `memory_capacity`. With `Trajectories`, `sampling_cost` estimates how much of
+        the error over the variance comes from sampling, for a mean column.
+
+    Raises:
+        ValueError: If the task has fewer rows than `washout`, `train` and `test` together, or if
+            there are too few training steps for the readout's weights.
+
+    Examples:
+        >>> from qrecall import Reservoir, narma
+        >>> result = score(Reservoir.random("qubit", seed=1, virtual_nodes=4), narma(2))
+        >>> bool(result.reservoir < result.linear < 1)
+        True
     """
     source, chosen = source_of(model, method, None, None, workers), _checked_baselines(baselines)
     checks.instance("metric", metric, Callable | None, "a function of targets and predictions")

@@ -16,18 +16,33 @@ from qrecall.tasks.ensembles.family import MOST_REALIZATIONS, Family, snapshot
 
 @dataclass(frozen=True, eq=False, init=False)
 class Ensemble(Family):
-    """Reservoirs that differ in their random couplings. For other draws, see `Ensemble.of`.
+    """A numbered family of reservoirs that differ in their random couplings.
 
-    Realization k depends on `seed` and k alone, not on the size or on how work is shared out.
+    Each is called a realization. A task runs them all, and gives its result a `realization`
+    dimension. `len`, indexing and iteration work as on a list of `Reservoir`s, though each is drawn
+    only when it is needed. Realization k depends on `seed` and k alone, not on the size or on how
+    the work is shared out. For draws of your own, use `Ensemble.of`.
+
+    It keeps each argument as an attribute of the same name.
 
     Args:
-        statistics, topology, phases, field: As for `Reservoir.random`.
-        size: How many realizations, up to ten million.
-        options: Passed to `Reservoir`, such as dt, levels, observables and virtual_nodes.
+        statistics: "qubit", "fermion" or "boson" for hopping particles, or "ising" for Fujii and
+            Nakajima's spins, whose bonds are uniform on [−1/2, 1/2).
+        sites: The number of sites in each reservoir.
+        size: How many realizations there are, up to ten million.
+        seed: The seed of the couplings, and by default of the inputs that a task feeds them.
+        topology: Which sites are coupled: "all-to-all", neighbours in a "chain", or neighbours in a
+            "ring".
+        phases: Whether each bond also gets a random complex phase.
+        field: The transverse field of an "ising" reservoir, where None means 1. The other kinds
+            take none.
+        **options: Other arguments of `Reservoir`, such as `dt`, `levels` and `observables`, which
+            all realizations share.
 
-    >>> small, large = Ensemble("qubit", size=10), Ensemble("qubit", size=1000)
-    >>> bool((small[3].couplings == large[3].couplings).all())
-    True
+    Examples:
+        >>> small, large = Ensemble("qubit", size=10), Ensemble("qubit", size=1000)
+        >>> bool((small[3].couplings == large[3].couplings).all())
+        True
     """
 
     statistics: Statistics | Literal["ising"]
@@ -82,24 +97,31 @@ class Ensemble(Family):
     def of(
         draw: Callable[..., Reservoir], size: int = 100, seed: int = 0, **parameters: Any
     ) -> Drawn:
-        """An ensemble whose realizations come from your own function.
+        """Make an ensemble whose realizations come from your own function.
 
         Args:
-            draw: Called as `draw(rng, **parameters)` with a NumPy generator for each realization.
-                All must have the first one's statistics and sites, and no more features than it.
-            parameters: Yours to name. A sweep, `replace` or `set_params` can change each, and any
-                argument of the reservoirs that are drawn.
+            draw: A function that returns one `Reservoir`. It is called as
+                `draw(rng, **parameters)`, with a NumPy generator for each realization. All must
+                have the first one's statistics and sites, and no more features than it.
+            size: How many realizations there are, up to ten million.
+            seed: The seed of the generators, and by default of the inputs that a task feeds.
+            **parameters: Arguments of `draw`, under names of your own.
 
         Returns:
-            An ensemble, for every task, sweep and estimator.
+            An ensemble, which every task, sweep and estimator takes. Like an `Ensemble`, it has
+            `size`, `seed`, `replace` and `parts`, and works with `len`, indexing and iteration.
+            `replace`, a sweep or `set_params` can change any of the parameters, and any argument of
+            the reservoirs that are drawn.
 
-        >>> def disordered(rng, disorder):
-        ...     energies = np.diag(rng.uniform(-disorder, disorder, 4))
-        ...     return Reservoir("qubit", uniform_couplings(4) + energies)
-        >>> import numpy as np
-        >>> from qrecall import uniform_couplings
-        >>> Ensemble.of(disordered, disorder=2.0).replace(disorder=0)[7].couplings.trace().item()
-        0.0
+        Examples:
+            >>> import numpy as np
+            >>> from qrecall import uniform_couplings
+            >>> def disordered(rng, disorder):
+            ...     energies = np.diag(rng.uniform(-disorder, disorder, 4))
+            ...     return Reservoir("qubit", uniform_couplings(4) + energies)
+            >>> chains = Ensemble.of(disordered, disorder=2.0)
+            >>> chains.replace(disorder=0)[7].couplings.trace().item()
+            0.0
         """
         return Drawn(draw, size, seed, parameters)
 

@@ -62,10 +62,13 @@ class Family(ABC):
         return vars(self).get("_indices") or range(self.size)
 
     def replace(self, **changes: Any) -> Self:
-        """The same draws with other settings, given as its own arguments or a `Reservoir`'s.
+        """Make an ensemble of the same random draws, with some settings changed.
+
+        Args:
+            **changes: New values for the ensemble's own arguments, or for a `Reservoir`'s.
 
         Returns:
-            An ensemble of the same class. A part stays that part, unless `size` changes.
+            An ensemble of the same class. One of `parts` stays that part, unless `size` changes.
         """
         if not changes:
             return self
@@ -73,7 +76,14 @@ class Family(ABC):
         return changed._part(part) if part and "size" not in changes else changed
 
     def parts(self, size: int) -> list[Self]:
-        """Consecutive realizations, which keep their numbers, couplings and inputs."""
+        """Split the ensemble, for example to share it among the jobs of a cluster.
+
+        Args:
+            size: How many realizations each part has. The last part may have fewer.
+
+        Returns:
+            Ensembles of consecutive realizations, which keep their numbers, couplings and inputs.
+        """
         starts = range(0, self.size, checks.integer("size", size, 1))
         return [self._part(self.indices[start : start + size]) for start in starts]
 

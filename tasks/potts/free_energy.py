@@ -20,26 +20,34 @@ _BISECTIONS = 60
 def free_energy(
     temperature: ArrayLike, overlap: ArrayLike | None = None, *, levels: int = 3
 ) -> xr.Dataset:
-    """The free energy per site of an infinite network without drive, along one pattern's overlap.
+    """Compute the free energy per site of an infinite network without a drive.
 
-    It is f = −(q−1)² m²/2 + T Σ_a p_a ln(q p_a), where the pattern's level has the probability
-    (1 + (q−1)m)/q and the others share the rest. The paramagnet has f = 0.
+    It is taken along one pattern's overlap m, as f = −(q−1)² m²/2 + T Σ p_a ln(q p_a). The
+    pattern's level has the probability p = (1 + (q−1)m)/q, and the other levels share the rest. The
+    paramagnet, m = 0, has f = 0.
 
     Args:
-        temperature: Values of T ≥ 0.
-        overlap: Values of m from −1/(q−1) to 1. By default 301 over that range.
-        levels: q.
+        temperature: The temperatures T ≥ 0: one value, or several.
+        overlap: The overlaps m at which f is wanted, from −1/(q−1) to 1. None means 301 over that
+            range.
+        levels: The number of levels q of a site, from 2 to 127.
 
     Returns:
-        `free_energy` by (temperature, overlap). By (temperature, branch), the `branch_overlap` and
-        `branch_free_energy` at which f is stationary, or NaN: "retrieval", the "unstable" barrier
-        between it and the paramagnet, the "paramagnet", and below T_m the "negative" state. The
-        attribute `T_m` is where the paramagnet becomes stable, `T_c` where it becomes the lowest,
-        and `T_M` where retrieval ends.
+        A `Dataset` of these variables.
 
-    >>> found = free_energy(2.1)
-    >>> found.branch_overlap.values.round(3), round(found.T_c, 3)
-    (array([[0.616, 0.121, 0.   ,   nan]]), 2.164)
+        - `free_energy` is f by (`temperature`, `overlap`).
+        - `branch_overlap` and `branch_free_energy` are m and f where f is stationary, by
+          (`temperature`, `branch`), or NaN where a branch does not exist. The branches are
+          "retrieval", the "unstable" barrier between it and the paramagnet, the "paramagnet", and
+          below `T_m` the "negative" state.
+
+        The attribute `T_m` is the temperature above which the paramagnet is stable, `T_c` that
+        above which it has the lowest f, and `T_M` that at which retrieval ends.
+
+    Examples:
+        >>> found = free_energy(2.1)
+        >>> found.branch_overlap.values.round(3), round(found.T_c, 3)
+        (array([[0.616, 0.121, 0.   ,   nan]]), 2.164)
     """
     q, heat = checked_levels(levels), checks.distinct_reals("temperature", temperature)
     checks.every("temperature", heat, heat >= 0, "be at least 0")

@@ -42,18 +42,25 @@ def require_recallable(sites: int, levels: int, advice: str = "scale the images 
 
 @dataclass(frozen=True, eq=False)
 class Recall:
-    """What a memory made of a cue.
+    """What an associative memory made of a cue. `AssociativeMemory.recall` returns one.
 
     Attributes:
-        pattern: Each site's likeliest level, as a string or an image of levels. It is "?" or
-            masked where no level leads, or the drive keeps changing which does.
-        index: Which stored pattern that is, or None if it is none of them.
-        overlaps: Of `pattern` with each stored pattern.
-        cue: The cue as levels, masked where it is unknown.
-        levels: `pattern` as one level a site.
-        evolution: The run, or with a drive and no method its first ten units of time.
-        behaviour: "settled"; "oscillating", for good; or "unsettled" when the time ran out.
-        temperature: The one that was used.
+        pattern: Each site's likeliest level, as a string or as an image of integer levels. A site
+            is "?" or masked where no level leads, or where the drive keeps changing which does.
+        index: The number of the stored pattern that this is, or None if it is none of them.
+        overlaps: The overlap of `pattern` with each stored pattern, which is 1 for a full match.
+        cue: The cue, as a flat array of levels that is masked where it was unknown.
+        levels: `pattern`, as a flat array with one level for each site.
+        evolution: The `Evolution` of the run. With a temperature or a drive and no method, it has
+            only the first ten units of time.
+        behaviour: "settled" if the network came to rest, "oscillating" if it keeps swinging, or
+            "unsettled" if the time ran out first.
+        temperature: The temperature that was used.
+
+    Examples:
+        >>> found = AssociativeMemory.from_strings(["fermion", "quantum"]).recall("f?rm??n")
+        >>> found.pattern, found.index, found.behaviour
+        ('fermion', 0, 'settled')
     """
 
     pattern: Any
@@ -68,27 +75,46 @@ class Recall:
 
 @dataclass(frozen=True, eq=False)
 class AssociativeMemory:
-    """A Potts network together with what its levels and sites mean.
+    """A memory that stores strings or images in a Potts network, and restores damaged ones.
 
-    Real patterns resemble each other, which defeats the Hebb rule. So `rule` is "projection"
-    unless you ask for "hebb".
+    Make one with `from_strings` or `from_images`. Each character or pixel is a site.
 
-    >>> memory = AssociativeMemory.from_strings(["fermion", "quantum", "circuit"])
-    >>> memory.recall("qu?nt?n").pattern
-    'quantum'
+    Attributes:
+        network: The `PottsNetwork` that holds the patterns.
+        shape: The shape of a stored image, or a string's length as a tuple.
+        alphabet: The character that each level stands for, or None for images.
+        greys: Whether the images were given as greys from 0.0 to 1.0. If not, a cue holds levels
+            even where its numbers are floats.
+
+    Examples:
+        >>> memory = AssociativeMemory.from_strings(["fermion", "quantum", "circuit"])
+        >>> memory.recall("qu?nt?n").pattern
+        'quantum'
     """
 
     network: PottsNetwork
     shape: tuple[int, ...]
     alphabet: str | None = None
     greys: bool = False
-    """Whether the images were given as greys. If not, a cue holds levels even as floats."""
 
     @classmethod
     def from_strings(
         cls, strings: Iterable[str], *, rule: Rule = "projection"
     ) -> AssociativeMemory:
-        """Store strings of one length. Each distinct character is a level."""
+        """Store strings. Each distinct character becomes a level.
+
+        Args:
+            strings: Up to 10,000 strings of one length, which use 2 to 127 distinct characters.
+            rule: How the patterns become couplings. "projection" also stores patterns that resemble
+                each other, as real ones do. "hebb" is the paper's rule, which needs unrelated
+                patterns.
+
+        Returns:
+            The memory.
+
+        Raises:
+            ValueError: If the lengths differ. Pad the strings, for example with `str.ljust`.
+        """
         texts = [strings] if isinstance(strings, str) else list(strings)
         if not texts or not all(isinstance(text, str) and text for text in texts):
             raise ValueError(f"strings must be text, and not empty; got {reprlib.repr(texts)}")
@@ -114,7 +140,31 @@ class AssociativeMemory:
     def from_images(
         cls, images: Iterable[ArrayLike], levels: int = 3, *, rule: Rule = "projection"
     ) -> AssociativeMemory:
-        """Store images of one shape: integers below `levels`, or greys from 0.0 to 1.0."""
+        """Store images.
+
+        Args:
+            images: Up to 10,000 two-dimensional arrays of one shape. They hold integers below
+                `levels`, or greys from 0.0 to 1.0, which are rounded to the nearest level.
+            levels: The number of shades that a pixel can have, from 2 to 127.
+            rule: How the patterns become couplings. "projection" also stores patterns that resemble
+                each other, as real ones do. "hebb" is the paper's rule, which needs unrelated
+                patterns.
+
+        Returns:
+            The memory.
+
+        Raises:
+            ValueError: If the shapes differ, or a pixel is missing or out of range. Divide 8-bit
+                greys by 255.
+
+        Examples:
+            >>> from qrecall import sample_images
+            >>> images = list(sample_images().values())
+            >>> cue = images[2].copy()
+            >>> cue[12:] = np.nan  # the lower half is unknown
+            >>> AssociativeMemory.from_images(images).recall(cue).index
+            2
+        """
         given = [_pixels("an image", image) for image in images]
         checks.bounded("the number of images", len(given), MOST_STORED)
         require_recallable(given[0].size, checked_levels(levels))
@@ -133,7 +183,14 @@ class AssociativeMemory:
         return cls(PottsNetwork(patterns, levels=levels, rule=rule), shapes.pop(), greys=greys)
 
     def encode(self, cue: Any) -> Array:
-        """One level a site, masked where a pixel is NaN or masked, or a character is ? or new."""
+        """Turn a string or an image into levels, which `evolve` takes as a cue.
+
+        Args:
+            cue: A string or an image of the stored shape, as for `recall`.
+
+        Returns:
+            A flat masked array with one level for each site, masked where the cue is unknown.
+        """
         if self.alphabet is None:
             levels = _image_levels("cue", _pixels("cue", cue), self.network.levels, self.greys)
         elif isinstance(cue, str):
@@ -151,7 +208,14 @@ class AssociativeMemory:
         return levels.ravel()
 
     def decode(self, levels: Array) -> Any:
-        """The string or image that holds these levels. Masked characters become "?"."""
+        """Turn levels back into a string or an image.
+
+        Args:
+            levels: A flat NumPy array with one level for each site. It may be masked.
+
+        Returns:
+            A string, with "?" for each masked site, or an image of the levels.
+        """
         if self.alphabet is None:
             return levels.reshape(self.shape)
         return "".join("?" if level is None else self.alphabet[level] for level in levels.tolist())
@@ -166,20 +230,29 @@ class AssociativeMemory:
         time: float | None = None,
         progress: Progress = no_progress,
     ) -> Recall:
-        """Let the network settle from a corrupted or partly missing cue.
+        """Let the network settle from a cue that is damaged or partly missing.
 
         Args:
-            method: By default the network is followed until it has settled. A method runs for
-                `time`, and the later half of its run is read.
-            temperature: By default 0 without a drive, which is descent. The jump rates of a drive
-                or another method need heat to leave every wrong level, and get about half the
-                critical temperature.
-            time: By default 30 for descent, `Classical` and `MeanField`; 3 for the methods that
-                evolve a small network in full, since that in time forgets its cue; and otherwise
-                up to 2,000.
+            cue: A string or an image of the stored shape, with at least one known site. In a
+                string, "?" and any character that no pattern has are unknown. In an image, NaN and
+                masked pixels are.
+            method: How the network is evolved, such as `Classical()` or `Exact()`. A method runs
+                for `time`, and the later half of its run is read. None follows the network until it
+                has settled: by descent, in which each site in turn takes its best level, or with a
+                temperature or a drive in the mean field.
+            temperature: The temperature T ≥ 0. None means 0 for `Classical`, and where there is
+                neither a method nor a drive. Otherwise it means about half the critical
+                temperature, since the jumps need heat to leave every wrong level.
+            drive: The strength λ of the coherent drive.
+            time: How long the network runs. None means 30 for descent, `Classical` and `MeanField`;
+                3 for the methods that evolve a small network in full, since that forgets its cue in
+                time; and otherwise up to 2,000.
+            progress: A function to call as the work goes on. It gets the share of the work, from 0
+                to 1, finished since its last call.
 
         Returns:
-            A `Recall`. Its `behaviour` says whether there was a settled state to read.
+            A `Recall`. Its `pattern` is the answer, and its `behaviour` says whether there was a
+            settled state to read.
         """
         q, known = self.network.levels, self.encode(cue)
         classical = isinstance(method, Classical) if method else not drive

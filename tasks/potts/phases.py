@@ -52,27 +52,49 @@ def phase_diagram(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
-    """Find the attractors of an infinite network with random patterns.
+    """Find where an infinite network with random patterns ends up, over temperature and drive.
 
-    Each point is started six ways, and each attractor is followed to the neighbouring points.
+    At each point of the grid the mean field is started in six ways. Each attractor that is found is
+    then followed to the neighbouring points, so a finer grid can find more.
 
     Args:
-        patterns: How many are stored: levels**patterns may be up to 729.
-        temperature, drive: The grid's values, for up to a million points.
+        patterns: How many patterns are stored. `levels**patterns` may be up to 729.
+        temperature: The grid's temperatures T ≥ 0: one value, or several.
+        drive: The grid's drives λ: one value, or several. The grid may have a million points.
+        levels: The number of levels q of a site, from 2 to 127.
         longest: The time after which a start that has not converged is called undecided.
-        store, client: As for `sweep`.
-        progress: Called with the number of points finished since its last call.
+        store: A folder in which finished work is kept, so that the same call continues where it
+            stopped. None keeps nothing.
+        client: A Dask client, or a scheduler's address, to run on. None means this machine. The
+            numbers are the same.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of points finished
+            since its last call.
 
     Returns:
-        By (temperature, drive): whether each of `retrieval`, `mixture` (a fixed point whose largest
-        overlaps are equal), `paramagnet`, `limit_cycle` and `negative` (a fixed point with no
-        positive overlap) was found, and whether any start stayed `undecided`; `phase`, the first
-        four as text, or else "negative" or "undecided"; the best retrieval `overlap`; and, for the
-        widest cycle, its `amplitude` (half the swing), `frequency` (cycles in unit time),
-        `cycle_minimum`, `cycle_maximum`, and the `correlation` of its two widest overlaps.
+        A `Dataset` by (`temperature`, `drive`). Several attractors can coexist at a point, and
+        these variables say whether each kind was found:
 
-    >>> phase_diagram(1, temperature=[1.0, 2.1, 2.5], drive=0).phase.values.ravel().tolist()
-    ['retrieval', 'retrieval + paramagnet', 'paramagnet']
+        - `retrieval` is a fixed point at which one overlap is the largest, and positive.
+        - `mixture` is a fixed point whose largest overlaps are equal.
+        - `paramagnet` is a fixed point at which all overlaps are 0.
+        - `limit_cycle` is a lasting periodic motion.
+        - `negative` is a fixed point with a negative overlap and no positive one.
+        - `undecided` is a start that had reached none of these by the time `longest`.
+
+        `phase` names the first four as text, such as "retrieval + paramagnet". It is "undecided" if
+        any start was, and "negative" if nothing else was found.
+
+        The other variables are NaN where their attractor is absent. `overlap` is the best overlap
+        in retrieval. The rest describe the overlap that swings most in the widest cycle: its
+        `amplitude`, which is half the swing; its `frequency`, in cycles per unit time; its
+        `cycle_minimum` and `cycle_maximum`; and its `correlation` with the overlap that swings next
+        most.
+
+    Examples:
+        >>> diagram = phase_diagram(1, temperature=[1.0, 2.1, 2.5], drive=0)
+        >>> diagram.phase.values.ravel().tolist()
+        ['retrieval', 'retrieval + paramagnet', 'paramagnet']
     """
     grid = {
         "temperature": checks.distinct_reals("temperature", temperature),

@@ -97,23 +97,33 @@ def retrieval_curve(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """The overlap with a pattern in which a network ends, after starting from a damaged copy.
+    """Measure how well a network restores its patterns from cues with more and more damage.
 
     Args:
-        corruption: Shares of the sites that are set to another level. At (q − 1)/q a cue says
-            nothing about its pattern.
-        trials: Cues at each share. They take the stored patterns in turn.
-        time: The longest to wait, by default 2,000; or how long a method runs, by default 30.
-        method: By default the sites' mean field is followed until it has settled, which at T = 0
-            without a drive is descent. A method's overlap is averaged over its run's later half.
+        network: The `PottsNetwork` to test.
+        corruption: The shares of the sites, from 0 to 1, that are set to a wrong level. At (q −
+            1)/q a cue says nothing about its pattern.
+        trials: How many cues are tried at each share. They take the stored patterns in turn.
+        time: How long a method runs, where None means 30. Without a method it is the longest to
+            wait for the network to settle, and None means 2,000 / `network.rate`.
+        method: How the network is evolved, such as `Classical()`. Its overlap is averaged over the
+            later half of its run. None follows the sites' mean field until it has settled. At T = 0
+            without a drive that is descent, in which each site in turn takes its best level.
+        seed: The seed of the damage.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of cues finished since
+            its last call.
 
     Returns:
-        The overlap by (corruption, realization). The coordinate `behaviour` says whether each run
-        had "settled", was "oscillating", or was still "unsettled"; the last two give an average.
+        A `DataArray` named "overlap", by (`corruption`, `realization`), where each realization is
+        one cue. It is the final overlap with the cue's own pattern, and 1 means fully restored. The
+        coordinate `behaviour` says whether each run had "settled", was "oscillating", or was still
+        "unsettled". For the last two, the overlap is an average over time.
 
-    >>> curve = retrieval_curve(PottsNetwork.random(5, 200, seed=0), [0.3], trials=4)
-    >>> curve.mean().item()
-    1.0
+    Examples:
+        >>> curve = retrieval_curve(PottsNetwork.random(5, 200, seed=0), [0.3], trials=4)
+        >>> curve.mean().item()
+        1.0
     """
     checked_network(network)
     shares, time = (
@@ -143,23 +153,43 @@ def storage_capacity(
     progress: Progress = no_progress,
     **options: Any,
 ) -> xr.Dataset:
-    """Start random networks on a stored pattern, and see at which load p/N they lose it.
+    """Measure how many random patterns a network can hold for each of its sites.
+
+    Networks are drawn at each load p/N, for p patterns on N sites. Each is started on a stored
+    pattern, and either keeps it or loses it.
 
     Args:
-        load: The loads to try. By default 11, around Kanter's estimate 0.138 · q(q − 1)/2, or with
-            heat or a drive around a rough search's result.
-        time, method: As for `retrieval_curve`. A method runs for 100 by default.
-        options: Passed to `PottsNetwork`. By default T = 0 and no drive, which is descent.
+        levels: The number of levels q of a site, from 2 to 127.
+        sites: The number of sites, N.
+        load: The loads to try. None means 11 around Kanter's estimate 0.138 · q(q − 1)/2, or with a
+            temperature or a drive around the result of a rough search.
+        trials: How many networks are drawn at each load.
+        time: How long a method runs, where None means 100. Without a method it is the longest to
+            wait for a network to settle, and None means 2,000 / `rate`.
+        method: How the networks are evolved, such as `Classical()`. None follows the sites' mean
+            field until it has settled, as in `retrieval_curve`.
+        seed: The seed of the networks' patterns.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of networks finished
+            since its last call.
+        **options: Other arguments of `PottsNetwork`, such as `temperature` and `drive`. By default
+            both are 0.
 
     Returns:
-        The final `overlap` by (load, realization), with its `behaviour`; the `zero_load_overlap`,
-        of an infinite network with one pattern; the share `retrieved`, which keep 0.8 of that; and
-        the `capacity`, the load at which that share falls through one half. It is sought below the
-        loads if need be, and is 0 where even one pattern is lost. It is NaN if it lies above the
-        loads, or rests on runs that have not settled.
+        A `Dataset` of these variables.
 
-    >>> storage_capacity(3, sites=200, load=[0.1, 1.5], trials=4).retrieved.values.tolist()
-    [1.0, 0.0]
+        - `overlap` is the final overlap by (`load`, `realization`). Its coordinate `behaviour` says
+          whether each run had "settled", was "oscillating", or was still "unsettled".
+        - `zero_load_overlap` is the overlap that an infinite network with one pattern keeps.
+        - `retrieved` is the share of the networks that keep over 0.8 of that, by `load`.
+        - `capacity` is the load at which that share falls through one half. It is sought below the
+          given loads if need be, and is 0 where even one pattern is lost. It is NaN if it lies
+          above the loads, or rests on runs that have not settled.
+
+    Examples:
+        >>> found = storage_capacity(3, sites=200, load=[0.1, 1.5], trials=4)
+        >>> found.retrieved.values.tolist()
+        [1.0, 0.0]
     """
     estimate = 0.069 * checked_levels(levels) * (levels - 1)
     spread, time = np.linspace(0.6, 1.6, 11), _checked_time(time, method, 100.0)

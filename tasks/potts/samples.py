@@ -9,10 +9,18 @@ LARGEST_SAMPLE = 2000
 
 
 def sample_images(side: int = 24) -> dict[str, Floats]:
-    """Six pictures in black (0), grey (0.5) and white (1), on the same white ground.
+    """Make six small pictures, for a first try of `AssociativeMemory.from_images`.
 
-    >>> sample_images()["ring"].shape
-    (24, 24)
+    Args:
+        side: The number of pixels along each edge, up to 2,000.
+
+    Returns:
+        A dict from "ring", "cross", "face", "house", "waves" and "diamond" to square arrays. Their
+        pixels are black (0), grey (0.5) or white (1), on a white ground.
+
+    Examples:
+        >>> sample_images()["ring"].shape
+        (24, 24)
     """
     checks.bounded("side", side, LARGEST_SAMPLE)
     y, x = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]

@@ -51,28 +51,42 @@ def sweep(
     progress: Progress = no_progress,
     **options: Any,
 ) -> Any:
-    """Run `task(model, **options)` at every point of a grid, with one dimension a parameter.
+    """Run a task at every point of a grid of parameters, and gather the results in one array.
 
     Args:
-        task: Such as `memory_capacity`, or your own function that returns xarray data or a number.
-            For `score`, whose own argument is named so too, pass `partial(score, task=...)`.
+        task: The function to call as `task(model, **options)`, such as `memory_capacity`, or your
+            own that returns xarray data or a number. For `score`, whose own argument is also named
+            `task`, pass `functools.partial(score, task=...)`.
         model: An `Ensemble`, a `Reservoir` or a list of them, a `Record` or a `PottsNetwork`.
-        over: Values for parameters of the model or of the task. To change several together, or to
-            name values, give a dict from labels to dicts of parameters.
-        in_parts: Whether to hand the task a large ensemble in parts, which share out and resume
-            more finely. By default only for qrecall's tasks: yours may mix realizations.
-        store: A folder that keeps finished work. The same call then continues where it stopped.
-        client: A Dask client or a scheduler's address. By default, `workers` local cores. The
+        over: A dict from each parameter's name to its values, for up to 100,000 points in all. A
+            parameter may belong to the model or to the task. To name the values, give a dict from
+            labels to values. To change several parameters together, give a dict from labels to
+            dicts of parameters.
+        in_parts: Whether the task gets a large ensemble in parts, which are shared out and resumed
+            more finely. None means yes for qrecall's tasks, and no for your own, which may mix
+            realizations as a median does.
+        store: A folder in which finished work is kept, so that the same call continues where it
+            stopped. None keeps nothing.
+        client: A Dask client, or a scheduler's address, to run on. None means this machine. The
             numbers are the same.
-        progress: Called with the share of the work finished since its last call.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the share of the work, from 0 to
+            1, finished since its last call.
+        **options: Arguments of the task that are the same at every point.
 
     Returns:
-        The task's results, with the grid's dimensions first and the call in the attribute `sweep`.
+        A `DataArray` or a `Dataset`, as the task returns. It has a dimension for each key of
+        `over`, followed by the task's own. The attribute `sweep` holds the call, as JSON.
 
-    >>> from qrecall import Ensemble, memory_capacity
-    >>> over = {"statistics": ["qubit", "fermion"], "sites": [3, 4, 5]}
-    >>> sweep(memory_capacity, Ensemble("qubit", size=4), over, delays=[4]).shape
-    (2, 3, 4, 1)
+    Raises:
+        ValueError: If a parameter belongs to neither the model nor the task, or if the store holds
+            the work of another job.
+
+    Examples:
+        >>> from qrecall import Ensemble, memory_capacity
+        >>> over = {"statistics": ["qubit", "fermion"], "sites": [3, 4, 5]}
+        >>> sweep(memory_capacity, Ensemble("qubit", size=4), over, delays=[4]).shape
+        (2, 3, 4, 1)
     """
     model = checked_model(model) if isinstance(model, list | tuple) else model
     if not dataclasses.is_dataclass(model) or isinstance(model, type):

@@ -23,14 +23,26 @@ SCHEMA = Schema([*forms.FORMS, *estimators.FORMS], _standing_in)
 
 
 def save_model(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a reservoir, a list or ensemble of them, or a fitted estimator to a .json file.
+    """Write a reservoir, an ensemble or a fitted estimator to a JSON file.
 
-    An ensemble that your own code draws is written as its reservoirs, up to 100,000. It loads as
-    an ensemble of just those, which tasks feed the same inputs.
+    The file holds no code. An ensemble that your own code draws is therefore written as its
+    reservoirs, up to 100,000. It loads as an ensemble of just those, which tasks feed the same
+    inputs.
 
-    >>> save_model(Reservoir("fermion", [[0, 1], [1, 0]], dt=2), "pair.json")
-    >>> load_model("pair.json").dt
-    2.0
+    Args:
+        model: A `Reservoir`, a list or `Ensemble` of them, or one of qrecall's fitted estimators.
+        path: The file's name, which ends in .json.
+        overwrite: Whether a file that already has this name may be replaced.
+
+    Raises:
+        FileExistsError: If the file exists and `overwrite` is False.
+        ValueError: If the model holds something that the format cannot, such as an input function
+            of your own, a backend, or a readout that is not one of scikit-learn's linear models.
+
+    Examples:
+        >>> save_model(Reservoir("fermion", [[0, 1], [1, 0]], dt=2), "pair.json")
+        >>> load_model("pair.json").dt
+        2.0
     """
     if isinstance(model, list | tuple):
         checked_model(model)
@@ -41,7 +53,23 @@ def save_model(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
 
 
 def load_model(path: PathLike) -> Any:
-    """What `save_model` wrote, in this release or an earlier one."""
+    """Read a file that `save_model` wrote, in this release or an earlier one. It runs no code.
+
+    Args:
+        path: The JSON file's name.
+
+    Returns:
+        The reservoir, list, ensemble or fitted estimator that was saved.
+
+    Raises:
+        ValueError: If the file is damaged, or is in the format of a later release.
+
+    Examples:
+        >>> from qrecall import Ensemble
+        >>> save_model(Ensemble("qubit", size=20), "qubits.json")
+        >>> len(load_model("qubits.json"))
+        20
+    """
 
     def build(stored: dict[str, Any]) -> Any:
         return SCHEMA.decode(stored["model"], _MIGRATIONS[stored["format_version"] - 1 :])

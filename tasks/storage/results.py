@@ -75,12 +75,23 @@ def side_by_side(results: Mapping[str, xr.DataArray], dimension: str) -> xr.Data
 
 
 def save_results(results: Results, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write results and their settings to a .nc file, or as one row a value to a .csv file.
+    """Write a task's results to a file, with the settings that made them.
 
-    >>> from qrecall import Reservoir, memory_capacity
-    >>> save_results(memory_capacity(Reservoir.random("qubit", seed=1)), "capacity.nc")
-    >>> load_results("capacity.nc").statistics
-    'qubit'
+    Args:
+        results: An xarray `DataArray` or `Dataset`, as the tasks return.
+        path: The file's name. One that ends in .nc is netCDF, which keeps everything and which
+            `load_results` reads. One that ends in .csv is a table for spreadsheets, with a row for
+            each value and a column for each setting.
+        overwrite: Whether a file that already has this name may be replaced.
+
+    Raises:
+        FileExistsError: If the file exists and `overwrite` is False.
+
+    Examples:
+        >>> from qrecall import Reservoir, memory_capacity
+        >>> save_results(memory_capacity(Reservoir.random("qubit", seed=1)), "capacity.nc")
+        >>> load_results("capacity.nc").statistics
+        'qubit'
     """
     checks.instance("results", results, Results, "a DataArray or a Dataset")
     path = checked_output(path, RESULT_SUFFIXES, overwrite)
@@ -109,7 +120,23 @@ def _rows(dataset: xr.Dataset, settings: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def load_results(path: PathLike) -> Results:
-    """Read a .nc file that `save_results` wrote, in this release or an earlier one."""
+    """Read a netCDF file that `save_results` wrote, in this release or an earlier one.
+
+    Args:
+        path: The file's name, which ends in .nc. Read a .csv file with `pandas.read_csv`.
+
+    Returns:
+        The `DataArray` or `Dataset` that was saved, with its coordinates and attributes.
+
+    Raises:
+        ValueError: If the file is damaged, or is in the format of a later release.
+
+    Examples:
+        >>> from qrecall import free_energy
+        >>> save_results(free_energy([1.0, 2.1]), "energy.nc")
+        >>> load_results("energy.nc").temperature.values.tolist()
+        [1.0, 2.1]
+    """
     if Path(path).suffix.lower() != ".nc":
         raise ValueError(f"path must end in .nc; got {path}: read a CSV table with pandas.read_csv")
     try:

@@ -32,12 +32,33 @@ def level_populations(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """The chance of each `level`, averaged over the sites and over steps with random inputs.
+    """Find how often each level of a site is occupied, under random inputs.
 
-    >>> from qrecall import Reservoir
-    >>> bosons = Reservoir.random("boson", sites=3, levels=4, seed=1)
-    >>> level_populations(bosons).sum().round(9).item()
-    1.0
+    For bosons, a top level that is often occupied shows that the cutoff is too low.
+
+    Args:
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs. Bosons need `levels`.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions.
+        steps: How many steps are averaged over.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
+
+    Returns:
+        A `DataArray` named "population", by (`realization`, `level`). It is each level's
+        probability, averaged over the sites and the steps. `realization` is there only for an
+        ensemble or a list. The coordinates `step_error`, `left_out`, `start_distance` and
+        `forgotten` are those of `memory_capacity`.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> bosons = Reservoir.random("boson", sites=3, levels=4, seed=1)
+        >>> level_populations(bosons).sum().round(9).item()
+        1.0
     """
     watched = changed(model, observables="populations")
     realizations, features, lengths = after_washout(watched, method, washout, steps, seed, workers)
@@ -63,12 +84,36 @@ def cutoff_error(
     seed: int | None = None,
     workers: int | None = None,
 ) -> xr.DataArray:
-    """The true error of each cutoff: the features' RMS distance from those of uncut bosons.
+    """Find how much a cutoff on the bosons' levels changes the features.
 
-    >>> from qrecall import Reservoir
-    >>> few, more = cutoff_error(Reservoir.random("boson", sites=2, seed=1), levels=[3, 8])
-    >>> bool(more < few)
-    True
+    The same random inputs are fed to the model with each cutoff and with none.
+
+    Args:
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs, of bosons without interactions.
+            Its own `levels` is ignored.
+        levels: The number of states to keep on a site, from 2 up, or several such cutoffs.
+        method: How the model with a cutoff is evolved. None means `Exact()`, which the model
+            without one always gets.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions.
+        steps: How many steps are compared.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+
+    Returns:
+        A `DataArray` named "error", by (`levels`, `realization`). It is the root mean square, over
+        steps and features, of the difference from the bosons without a cutoff. `realization` is
+        there only for an ensemble or a list.
+
+    Raises:
+        ValueError: If the particles are not bosons, or cannot be solved without a cutoff, as
+            interacting or weakly measured ones cannot. Use `level_populations` for those.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> few, more = cutoff_error(Reservoir.random("boson", sites=2, seed=1), levels=[3, 8])
+        >>> bool(more < few)
+        True
     """
     _require_uncut_twin(family_of(model).template)
     cutoffs, errors = checks.distinct_integers("levels", levels, 2).tolist(), []
@@ -109,13 +154,24 @@ def _fewest_levels(template: Reservoir) -> int:
 
 
 def advise_cutoff(model: Model, tolerance: float = 0.01, **options: Any) -> int:
-    """The fewest `levels` whose median `cutoff_error` is within the tolerance.
+    """Find the fewest boson levels whose `cutoff_error` is within a tolerance.
 
-    Options go to `cutoff_error`. It tries cutoffs of up to 5,000 states.
+    Args:
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs, of bosons without interactions.
+            For several reservoirs the median error counts.
+        tolerance: The largest RMS error of the features to accept.
+        **options: Other arguments of `cutoff_error`, such as `steps` and `seed`.
 
-    >>> from qrecall import Reservoir
-    >>> advise_cutoff(Reservoir.random("boson", sites=2, seed=1), tolerance=1e-3) > 2
-    True
+    Returns:
+        The number to pass to `Reservoir` as `levels`.
+
+    Raises:
+        ValueError: If no cutoff with up to 5,000 states in all is within the tolerance.
+
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> advise_cutoff(Reservoir.random("boson", sites=2, seed=1), tolerance=1e-3) > 2
+        True
     """
     template, best = family_of(model).template, "none was tried"
     checks.positive("tolerance", tolerance)

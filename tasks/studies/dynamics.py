@@ -58,15 +58,35 @@ def echo_state_distance(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """The Frobenius distance between two runs that differ in their start alone, by `step`.
+    """Follow how quickly a reservoir forgets the state that it started from.
 
-    It is that of the sites that keep their state, and so of all sites one step later.
+    Two runs start from different states and are fed the same random inputs. A reservoir is of use
+    only if their distance falls to 0, which is called the echo state property.
 
     Args:
-        starts: By default one particle on the first site that keeps its state, or on the next.
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs. All must have the same number
+            of sites.
+        steps: The numbers of steps after which the distance is taken.
+        starts: The two starts, each in any form that `simulate` takes as `initial`. None means one
+            particle on the first site that is not replaced or reset, and one on the next such site.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
-    >>> echo_state_distance(Reservoir.random("qubit", seed=1), [0, 3000]).round(3).values.tolist()
-    [1.414, 0.0]
+    Returns:
+        A `DataArray` named "distance", by (`realization`, `step`). It is the Frobenius distance of
+        the two density matrices without the input sites, which starts at √2 for orthogonal states.
+        For free particles with too many states for that, it is the distance of the matrices ⟨a† a⟩
+        and ⟨a a⟩. `realization` is there only for an ensemble or a list. The coordinate
+        `step_error` is the method's error in one step, and `left_out` is always 0.
+
+    Examples:
+        >>> qubits = Reservoir.random("qubit", seed=1)
+        >>> echo_state_distance(qubits, [0, 3000]).round(3).values.tolist()
+        [1.414, 0.0]
     """
     template, *others = family_of(model).kinds
     if sizes := {each.sites for each in others} - {template.sites}:
@@ -112,7 +132,32 @@ def information_spreading(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> xr.DataArray:
-    """Σ|Re⟨a_i† a_j⟩| over the `terms` with i = j and those with i < j, averaged over steps."""
+    """Compare how much of a reservoir's signal lies on its sites and how much between them.
+
+    It sums |Re⟨a_i† a_j⟩| at the end of a step, under random inputs, once over i = j and once over
+    i < j.
+
+    Args:
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        washout: How many steps are fed first and not read, so that the reservoir forgets its start.
+            None means 1,000, or 3,000 for fermions.
+        steps: How many steps are averaged over.
+        seed: The seed of the random inputs. None means the ensemble's seed, or 0 for other models.
+        workers: The most cores to use; None means all. The result does not depend on it.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
+
+    Returns:
+        A `DataArray` named "sum", by (`realization`, `terms`), where the terms are "diagonal" and
+        "off-diagonal". `realization` is there only for an ensemble or a list. The coordinates
+        `step_error`, `left_out`, `start_distance` and `forgotten` are those of `memory_capacity`.
+
+    Examples:
+        >>> information_spreading(Reservoir.random("qubit", seed=1)).terms.values.tolist()
+        ['diagonal', 'off-diagonal']
+    """
     # A measurement follows every reading, so those of a measured reservoir must stay.
     is_measured = any(each.cycle.measures_within for each in family_of(model).varied)
     nodes = {} if is_measured else {"virtual_nodes": 1}
@@ -138,7 +183,27 @@ def chain_correlations(
     seed: int = 0,
     **options: Any,
 ) -> xr.DataArray:
-    """⟨a_0† a_d + h.c.⟩ by (step, distance d) on a uniform chain. Options go to `Reservoir`."""
+    """Follow how random inputs spread along a uniform chain, from its first site.
+
+    The chain starts empty, and its bonds are all 1.
+
+    Args:
+        statistics: The kind of particle: "qubit", "fermion" or "boson".
+        sites: The length of the chain, at least 2.
+        steps: How many inputs are fed.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        seed: The seed of the inputs, which are uniform on [0, 1].
+        **options: Other arguments of `Reservoir`, such as `dt` and `levels`.
+
+    Returns:
+        A `DataArray` named "correlation", by (`step`, `distance`), both counted from 1. It is ⟨a_0†
+        a_d + a_d† a_0⟩ at the end of each step, for the distance d.
+
+    Examples:
+        >>> chain_correlations("fermion", sites=4, steps=20).sizes
+        Frozen({'step': 20, 'distance': 3})
+    """
     distances = range(1, checks.integer("sites", sites, 2))
     couplings = uniform_couplings(sites, "chain")
     own = {f"{d}": 2 * raising(0) * lowering(d) for d in distances}
@@ -162,10 +227,26 @@ def dynamics_within_steps(
     method: Method | None = None,
     initial: Initial = None,
 ) -> xr.DataArray:
-    """Each observable by (time, feature), at this many evenly spaced points of every step.
+    """Follow a reservoir's observables between one input and the next.
 
-    >>> dynamics_within_steps(Reservoir.random("qubit", seed=1), [0.2, 0.9], points=5).sizes
-    Frozen({'time': 10, 'feature': 10})
+    Args:
+        reservoir: The `Reservoir` to run.
+        inputs: One input for each step, in any form that `simulate` takes.
+        points: At how many evenly spaced times each step is read, the last being its end. A
+            reservoir with a `measurement` allows only its own `virtual_nodes`.
+        method: How the reservoir is evolved, such as `Aer()` or `Shots(1000)`. None means
+            `Exact()`.
+        initial: The state to start from: one occupation for each site, a state vector, a density
+            matrix, or the `state` of an earlier run. None means that all sites are empty.
+
+    Returns:
+        A `DataArray` named "value", by (`time`, `feature`). The first input is fed at time 0 and
+        the next at `dt`, and `feature` has the observables' names.
+
+    Examples:
+        >>> qubits = Reservoir.random("qubit", seed=1)
+        >>> dynamics_within_steps(qubits, [0.2, 0.9], points=5).sizes
+        Frozen({'time': 10, 'feature': 10})
     """
     finer = replace(checked_reservoir(reservoir), virtual_nodes=checks.integer("points", points, 1))
     if reservoir.measurement and points != reservoir.virtual_nodes:

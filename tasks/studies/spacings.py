@@ -37,25 +37,33 @@ _LINKED = 1e-6
 def level_spacing_ratio(
     model: Model, *, at: ArrayLike | None = None, progress: Progress = no_progress
 ) -> xr.DataArray:
-    """The mean of min(s, s′) / max(s, s′) over neighbouring gaps s, s′ in each symmetry sector.
+    """Tell an ergodic Hamiltonian from a localized one, by the gaps between its energies.
 
-    It is 0.53 for an ergodic H that is real, 0.60 for a complex one, and 0.39 for a localized or
-    integrable one. Sectors are those of every symmetry that permutes the basis states, such as
-    number, parity, reflection and spin flip, and for qubits of the total spin. Equal levels count
-    once. Dissipation and the input's reset play no part.
+    The ratio is the mean of min(s, s′) / max(s, s′) over neighbouring gaps s and s′. It is 0.53 for
+    an ergodic H that is real, 0.60 for a complex one, and 0.39 for a localized or integrable one.
+
+    Gaps are taken within each symmetry sector. The sectors are those of every symmetry that
+    permutes the basis states, such as number, parity, reflection and spin flip, and for qubits
+    those of the total spin. Equal levels count once. Dissipation and the input's reset play no
+    part.
 
     Args:
-        model: A `Reservoir` of up to 8,192 states, an `Ensemble` or a list. Bosons need `levels`.
-        at: For a `Drive`, the input at which H is taken: a number, or one a term. 0 by default.
-        progress: Called with the number of realizations finished since its last call.
+        model: A `Reservoir`, an `Ensemble` or a list of reservoirs. Each may have up to 8,192
+            states, so bosons need `levels`.
+        at: For a reservoir with a `Drive`, the input at which H is taken: one number, or one for
+            each term. None means 0.
+        progress: A function to call as the work goes on. It gets the number of realizations
+            finished since its last call.
 
     Returns:
-        The ratio, by realization unless the model is one reservoir. The coordinate `ratios` counts
-        what was averaged. Where no sector has three levels, it is 0 and the ratio is NaN.
+        A `DataArray` named "spacing_ratio", by `realization` for an ensemble or a list. The
+        coordinate `ratios` counts the ratios that were averaged. Where no sector has three levels,
+        that is 0 and the result is NaN.
 
-    >>> from qrecall import Ensemble
-    >>> level_spacing_ratio(Ensemble("ising", 8, size=10, field=0.5)).mean().round(1).item()
-    0.5
+    Examples:
+        >>> from qrecall import Ensemble
+        >>> level_spacing_ratio(Ensemble("ising", 8, size=10, field=0.5)).mean().round(1).item()
+        0.5
     """
     model, family, found = checked_model(model), family_of(model), []
     for member in family.kinds:

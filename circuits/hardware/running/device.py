@@ -39,28 +39,47 @@ _ROUNDING = 1e-11
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Device:
-    """Run tasks and estimators on a sampler, as one `Experiment` for each reservoir and series.
+    """The method that runs a task's circuits on a Qiskit sampler, within a budget of device time.
+
+    It makes one `Experiment` for each reservoir and series of inputs, and keeps every finished job.
+    A script that is run again therefore pays only for what is new.
 
     Args:
-        backend: The device, whose instructions and best qubits the circuits take.
-        sampler: Any `SamplerV2` that runs them.
-        seconds: The device time that the store may spend in all, by IBM's estimate or its bill.
-            A run that would pass it is refused before it starts. Without it nothing runs.
-        shots: Of each circuit. With `copies`, each region gives that many.
-        store: The folder that keeps each finished job and the account, so that a script which is
-            run again pays only for what is new. By default one under qrecall-jobs/, named for the
-            backend and the sampler's class.
-        mitigate: Undo the readout errors that the device reports.
-        copies, protocol, window, synthesis, qubits, quick, limits: As for an `Experiment`. The
-            store keeps its first choice of regions, so that a fit and a prediction share them.
+        backend: The device, as a Qiskit `BackendV2`. The circuits use its instructions and qubits.
+        sampler: Any Qiskit `SamplerV2`, which runs the circuits.
+        seconds: The device time that the store may ever spend, over all calls and reruns, by IBM's
+            estimate or its bill. A run that would pass it is refused before it starts. With None
+            nothing runs, and the error gives the cost.
+        shots: How often each circuit is run. With `copies`, each region gives that many.
+        store: The folder that keeps the finished jobs and the account. None means one under
+            qrecall-jobs/, named for the backend and the sampler's class.
+        mitigate: Whether to undo the readout errors that the device reports.
+        copies: How many separate regions of the chip run each circuit at once, to be averaged. None
+            means one.
+        protocol: How every step is read, given that a measurement disturbs the state. "online" is
+            one circuit, whose own `measurement` gives the features. "rewinding" runs each step anew
+            through its newest inputs, and "restarting" through all of them. None chooses "online"
+            where that is possible and `window` is not a number; otherwise "rewinding", or
+            "restarting" if `window` is None.
+        window: How many of the newest inputs a rewinding run feeds, or None for all. "auto" reaches
+            back to the last input whose memory capacity is above 0.1.
+        synthesis: How the evolution becomes gates. None means `Compact()` for a reservoir, with a
+            tolerance of 0.01 under drives and dissipation, and `Trotter()` for a network.
+        qubits: The backend's qubits to use, in order, or a list of such regions. None means its
+            lines of qubits with the lowest errors. The store keeps that first choice, so that a fit
+            and a later prediction use the same qubits.
+        quick: Whether to use the device's quicker measurement and reset in mid-circuit, such as
+            `measure_2`. None means yes, except on a fake backend, whose simulator cannot run them.
+        limits: The `JobLimits` that say what one job may hold. None means IBM's.
 
-    >>> from qiskit.providers.fake_provider import GenericBackendV2
-    >>> from qiskit_aer.primitives import SamplerV2
-    >>> from qrecall import Reservoir, simulate
-    >>> device = Device(GenericBackendV2(3, seed=0), SamplerV2(), seconds=10, window=2)
-    >>> run = simulate(Reservoir.random("fermion", 3, seed=1), [0.2, 0.7], device)
-    >>> run.details["protocol"], round(device.spent)
-    ('rewinding', 3)
+    Examples:
+        >>> from qiskit.providers.fake_provider import GenericBackendV2
+        >>> from qiskit_aer.primitives import SamplerV2
+        >>> from qrecall import Reservoir, simulate
+        >>> device = Device(GenericBackendV2(3, seed=0), SamplerV2(), seconds=10, window=2)
+        >>> run = simulate(Reservoir.random("fermion", 3, seed=1), [0.2, 0.7], device)
+        >>> run.details["protocol"], round(device.spent)
+        ('rewinding', 3)
     """
 
     backend: BackendV2
@@ -104,7 +123,7 @@ class Device:
 
     @property
     def spent(self) -> float:
-        """The seconds that its store has spent."""
+        """The seconds of device time that its store has spent so far."""
         return 0.0 if self.seconds is None else self._store.spent
 
     def _planner(self) -> Planner:

@@ -28,26 +28,34 @@ USUAL_TOLERANCE = 1e-8
 
 @dataclass(frozen=True, kw_only=True)
 class Compact:
-    """Few two-qubit gates, on a line of qubits whose order a step leaves unchanged.
+    """The synthesis with the fewest two-qubit gates, for hardware whose qubits form a line.
 
-    Free fermions with one input site take 2(N − 1) at any size, and about 2N more for each other
-    site that is fed or measured. Bosons without a cutoff take as many beam splitters as that is
-    pairs, each of 33 gates at four levels and 394 at five to eight. Up to five qubits are fitted
-    numerically: 48 for four. Larger reservoirs get a product formula on a swap network, or up to
-    eight qubits a Shannon decomposition if that is shorter.
+    It picks the shortest of its constructions that suits the reservoir, and a step leaves the
+    qubits' order unchanged.
+
+    - N free fermions with one input site take 2(N − 1) two-qubit gates a step at any size, and
+      about 2N more for each other site that is fed or measured.
+    - Bosons without a cutoff take half that number of beam splitters. Each has 33 gates at four
+      levels, and 394 at five to eight.
+    - Other reservoirs of up to five qubits are fitted numerically. Four qubits take 48 gates.
+    - Larger ones get a product formula on a swap network, or up to eight qubits a Shannon
+      decomposition if that is shorter.
 
     Args:
-        tolerance: The largest spectral distance of one step from the exact one, 1e-8 by default.
-            For bosons without a cutoff it chooses 4, 8 or 16 levels, and bounds the features' RMS
-            distance from the uncut model's: by default to a quarter of how much they vary.
-        levels: Instead of a tolerance, the states that a site keeps for bosons without a cutoff.
-            The result reports the error that they give. Qubits and fermions ignore it.
+        tolerance: The largest spectral distance of one step from the exact one, from 1e-11 up. None
+            means 1e-8. For bosons without a cutoff it instead chooses 4, 8 or 16 levels, and bounds
+            the features' RMS distance from the uncut model's. None then means a quarter of how much
+            the features vary.
+        levels: For bosons without a cutoff, how many states the circuit keeps on a site, from 2
+            to 32. Give it in place of `tolerance`, and the result reports the error. None lets the
+            tolerance choose. Qubits and fermions ignore it.
 
-    >>> from qrecall import Reservoir
-    >>> Compact().step(Reservoir.random("fermion", sites=100, seed=1)).two_qubit_gates
-    198
-    >>> Compact(levels=4).step(Reservoir.random("boson", sites=4, seed=0)).two_qubit_gates
-    99
+    Examples:
+        >>> from qrecall import Reservoir
+        >>> Compact().step(Reservoir.random("fermion", sites=100, seed=1)).two_qubit_gates
+        198
+        >>> Compact(levels=4).step(Reservoir.random("boson", sites=4, seed=0)).two_qubit_gates
+        99
     """
 
     tolerance: float | None = None
@@ -76,7 +84,17 @@ class Compact:
         return cycle
 
     def step(self, model: HasCycle) -> Step:
-        """The gates from one of a reservoir's readings to the next."""
+        """Build the gates that take a reservoir from one reading to the next, without its input.
+
+        Args:
+            model: A `Reservoir`.
+
+        Returns:
+            A step, whose `circuit()` is a Qiskit circuit and whose `two_qubit_gates` counts those
+            gates. Its `details` is a dict of what was chosen, with the "error" from the exact step.
+            The gates may work in another basis than the sites' own, which `to_circuit` undoes at
+            the end.
+        """
         cycle = self.held(model.cycle)
         with cut.pointing_to_splitters(cycle):
             require_buildable(cycle)

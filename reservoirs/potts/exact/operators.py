@@ -18,19 +18,23 @@ class LindbladOperators(NamedTuple):
 
 
 def lindblad_operators(network: PottsNetwork) -> LindbladOperators:
-    """The operators of dρ/dt = −i[H, ρ] + Σ (L ρ L† − {L† L, ρ}/2), for QuTiP or any other solver.
+    """Build a network's Hamiltonian and jump operators, for QuTiP or any other solver.
+
+    They are those of dρ/dt = −i[H, ρ] + Σ (L ρ L† − {L† L, ρ}/2).
 
     Args:
-        network: Up to 12 qutrits.
+        network: A finite `PottsNetwork` of up to 12 qutrits.
 
     Returns:
-        The `hamiltonian` H, and the `jumps` L with their rates, as SciPy's CSR arrays. Site 0 is a
-        configuration's fastest index. Jump 2(q·i + a) takes site i from level a to a + 1, and the
-        next one takes it to a − 1.
+        A named pair of the `hamiltonian` H and the list of `jumps` L, as SciPy's CSR arrays. Each L
+        includes the square root of its rate. Site 0 changes fastest in a state's index. Jump
+        2(q·i + a) takes site i from level a to a + 1, and the next one takes it to a − 1.
 
-    >>> hamiltonian, jumps = lindblad_operators(PottsNetwork([[0, 1]], temperature=0.8, drive=0.5))
-    >>> hamiltonian.shape, len(jumps)
-    ((9, 9), 12)
+    Examples:
+        >>> net = PottsNetwork([[0, 1]], temperature=0.8, drive=0.5)
+        >>> hamiltonian, jumps = lindblad_operators(net)
+        >>> hamiltonian.shape, len(jumps)
+        ((9, 9), 12)
     """
     sites, levels, advice = checked_network(network).sites, network.levels, "use fewer sites"
     size = require_states(network, "lindblad_operators", MOST_TRAJECTORY_STATES, advice)

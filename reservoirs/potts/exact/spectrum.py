@@ -26,23 +26,28 @@ _Map = Callable[[Floats], Floats]
 def relaxation_rates(
     network: PottsNetwork, count: int = 4, *, symmetric: bool = False, workers: int | None = None
 ) -> Complexes:
-    """The slowest eigenvalues of the Lindblad generator, without the stationary state's 0.
+    """Find how quickly a finite network's slowest modes decay, and how quickly they oscillate.
 
-    A mode decays at the rate −Re and turns at the angular frequency Im. The first rate is the gap.
+    These are eigenvalues of the Lindblad generator, without the stationary state's 0. A mode decays
+    at minus the real part, and the imaginary part is its angular frequency. The first rate is the
+    gap, whose inverse is how long the network remembers its cue.
 
     Args:
-        network: Up to 8 qutrits, or with `symmetric` more if many are alike, as for `Exact`.
-        count: How many, up to 100.
-        symmetric: Only the modes that treat alike sites alike. The overlaps show no others.
-        workers: The most threads to use. Every core by default.
+        network: A `PottsNetwork` of up to 7 qutrits, or 8 with ample memory. With `symmetric` it
+            may have more if many sites are alike, as all are with one pattern.
+        count: How many eigenvalues to find, up to 100.
+        symmetric: Whether to keep only the modes that do not change when sites that are alike are
+            exchanged. The overlaps show no others, and they cost far less.
+        workers: The most cores to use; None means all. The result does not depend on it.
 
     Returns:
-        Complex values, slowest first. A repeated one is given once, and a conjugate pair by its
-        value with Im > 0. There are fewer than `count` only if the network has no more.
+        A complex array, slowest first. A repeated value is given once, and a conjugate pair by its
+        member with Im > 0. There are fewer than `count` only if the network has no more.
 
-    >>> net = PottsNetwork([[0, 1, 2]], temperature=0.8, drive=0.5)
-    >>> relaxation_rates(net, 2, symmetric=True).round(3)
-    array([-0.156+0.j   , -0.282+1.478j])
+    Examples:
+        >>> net = PottsNetwork([[0, 1, 2]], temperature=0.8, drive=0.5)
+        >>> relaxation_rates(net, 2, symmetric=True).round(3)
+        array([-0.156+0.j   , -0.282+1.478j])
     """
     require_finite(checked_network(network), "relaxation_rates")
     count = checks.bounded("count", count, MOST_RATES)

@@ -31,19 +31,29 @@ class StationaryState(Deferring):
 
 
 def stationary_state(network: PottsNetwork, *, workers: int | None = None) -> StationaryState:
-    """Solve the Lindblad equation for its stationary state, to 1e-7.
-
-    It raises if the state is not unique, or relaxes too slowly for double precision to tell.
+    """Find the state that a finite network reaches from every cue, to an accuracy of 1e-7.
 
     Args:
-        network: Up to 8 qutrits, or at T > 0 more if many are alike, as for `Exact`.
-        workers: The most threads to use. Every core by default.
+        network: A `PottsNetwork` of up to 8 qutrits. At T > 0 it may have more if many sites are
+            alike, as all are with one pattern.
+        workers: The most cores to use; None means all. The result does not depend on it.
 
     Returns:
-        The `overlaps`, `populations` and `energy`, and up to 8 qutrits the density matrix `state`.
+        An object with these attributes.
 
-    >>> stationary_state(PottsNetwork([[0, 0, 1]], temperature=0.5, drive=0.1)).overlaps.round(3)
-    array([0.053])
+        - `overlaps` has the overlap with each pattern.
+        - `populations` has each site's probability of each level, with the shape (sites, levels).
+        - `energy` is the energy's expectation value.
+        - `state` is the density matrix, or None past 8 qutrits.
+
+    Raises:
+        ValueError: If the state is not unique, or is reached too slowly for double precision to
+            tell. Raise the temperature or the drive, or use `evolve`.
+
+    Examples:
+        >>> net = PottsNetwork([[0, 0, 1]], temperature=0.5, drive=0.1)
+        >>> stationary_state(net).overlaps.round(3)
+        array([0.053])
     """
     require_finite(checked_network(network), "Exact")
     # At T > 0 every jump has a rate, so the state is unique, and therefore symmetric.

@@ -81,6 +81,15 @@ class NamedFeatures:
     """For a transformer, whose columns are its bank's features."""
 
     def get_feature_names_out(self: Any, input_features: Any = None) -> Array:
+        """Name the columns that `transform` gives.
+
+        Args:
+            input_features: The input columns' names, which are only checked against those of the
+                fit, or None.
+
+        Returns:
+            An array of names, such as "r0_n1" for the feature n1 of reservoir 0.
+        """
         self._require_current_fit()
         # The mixin's own answer is not wanted, only its check of the names against the fit's.
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)

@@ -24,18 +24,31 @@ from qrecall.tasks.forecasting.states import StateBank, as_tables, state_input
 
 
 class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
-    """Labels whole sequences, each run from rest, by their mean and last features.
+    """A scikit-learn classifier that gives a label to each whole sequence.
 
-    X is [sequence, time], [sequence, time, column], or a list of sequences of any lengths. For
-    reservoirs with `Inject("states")`, each item of X is a state or a sequence of states.
+    Each sequence is fed to the reservoirs from rest. The readout then classifies it by the mean of
+    its features over time and by their last values. `score(X, y)` gives the accuracy.
 
     Args:
-        readout: Any scikit-learn classifier. By default ridge, tuned by leaving one out.
+        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. A
+            search can vary their arguments under names such as `reservoir__dt`. None means six
+            lossy reservoirs of five qubits.
+        method: How the reservoirs are evolved, such as `Compiled()` or `Shots(1000)`. None means
+            `Exact()`.
+        readout: Any scikit-learn classifier, of which a copy is fitted. None means a ridge
+            classifier whose penalty is chosen by leaving one sequence out.
+        span: The share of the input range [0, 1] that the range of the training data is mapped to,
+            above 0 and below 1. Values beyond it are compressed into the rest, and never cut off.
 
-    >>> waves = [np.sin(np.arange(30) / period + k) for period in (1, 4) for k in range(10)]
-    >>> model = ReservoirClassifier().fit(waves, ["fast"] * 10 + ["slow"] * 10)
-    >>> model.predict([np.cos(np.arange(30) / 4)]).tolist()
-    ['slow']
+    Attributes:
+        classes_: The labels that were seen in training.
+        readout_: The fitted readout.
+
+    Examples:
+        >>> waves = [np.sin(np.arange(30) / period + k) for period in (1, 4) for k in range(10)]
+        >>> model = ReservoirClassifier().fit(waves, ["fast"] * 10 + ["slow"] * 10)
+        >>> model.predict([np.cos(np.arange(30) / 4)]).tolist()
+        ['slow']
     """
 
     def __init__(
@@ -75,6 +88,17 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
         return np.array(rows)
 
     def fit(self, X: Any, y: Any) -> ReservoirClassifier:
+        """Learn the scale of each column, run the reservoirs, and train the readout.
+
+        Args:
+            X: The sequences: an array of the shape (sequences, times) or (sequences, times,
+                columns), or a list of sequences of any lengths. With `Inject("states")`, each item
+                is a state or a sequence of states.
+            y: One label for each sequence.
+
+        Returns:
+            This estimator, fitted.
+        """
         sequences = self._sequences(X, reset=True)
         if y is None:
             raise ValueError(
@@ -97,10 +121,26 @@ class ReservoirClassifier(ClassifierMixin, ReservoirEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """Label sequences.
+
+        Args:
+            X: The sequences, in a form that `fit` takes and with the same columns.
+
+        Returns:
+            An array with one label for each sequence.
+        """
         self._require_current_fit()
         return self.readout_.predict(self._summaries(self._sequences(X, reset=False)))
 
     @available_if(lambda self: hasattr(self.readout, "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
+        """Give each label's probability. It needs a `readout` that can, unlike the default one.
+
+        Args:
+            X: The sequences, in a form that `fit` takes and with the same columns.
+
+        Returns:
+            An array with a row for each sequence and a column for each of `classes_`.
+        """
         self._require_current_fit()
         return self.readout_.predict_proba(self._summaries(self._sequences(X, reset=False)))

@@ -32,32 +32,44 @@ _BYTES_A_MODEL = 10**5
 
 
 class ReservoirForecaster(ReservoirEstimator):
-    """Forecasts one or more series, with reservoirs in a closed loop as far as they earn it.
+    """An estimator that forecasts one or more series many steps ahead, with intervals.
 
-    The reservoirs compete with their own autoregression, exponential smoothing and two kinds of
-    persistence on held-out rows, and the forecast blends the models that do well. It stays near the
-    data's range and trend, and is never negative if the data never was. Missing values and missing
-    dates are bridged as inputs, and never used as targets.
+    Reservoirs that are fed their own answers compete on held-out rows with a linear autoregression,
+    exponential smoothing, and repeating the last value or the last season. The forecast blends the
+    models that do well. It stays near the data's range and trend, and is never negative if the data
+    never was. Missing values and missing dates are bridged as inputs, and never used as targets.
 
     Args:
-        reservoir: As for `ReservoirTransformer`. By default the best of up to three ensembles of
-            small lossy qubit reservoirs, with 360 features.
-        horizon: How many steps ahead the models are judged, and `forecast` looks by default. Up to
-            100,000.
-        season: The period in steps. By default from the dates, or else from the values.
-        method, span: As for `ReservoirTransformer`.
-        seed: Of the default reservoirs.
+        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. A
+            search can vary their arguments under names such as `reservoir__dt`. None means the best
+            of up to three ensembles of small lossy qubit reservoirs, with about 360 features.
+        horizon: How many steps ahead the models are judged, and `forecast` looks by default. It may
+            be up to 100,000.
+        season: The period in steps, such as 12 for months, or 1 for no season. None takes it from
+            the dates, or else from the values.
+        method: How the reservoirs are evolved, such as `Compiled()` or `Shots(1000)`. None means
+            `Exact()`.
+        span: The share of the input range [0, 1] that the range of the training data is mapped to,
+            above 0 and below 1. Values beyond it are compressed into the rest, and never cut off.
+        seed: The seed of the default reservoirs.
 
     Attributes:
-        backtest_: The RMS error over the horizon on the last fifth of the series, of each model
-            and of their blend.
-        shares_: Each model's weight in the forecast.
-        season_: The period that was used.
+        backtest_: A DataFrame of RMS errors over the horizon, on the last fifth of the series and
+            in its units. It has a column for each series, and the rows "reservoir", "linear
+            autoregression", "exponential smoothing", "seasonal persistence", "persistence" and
+            "blend".
+        shares_: A DataFrame of each model's weight in the forecast, with the same rows but for the
+            blend. Each column sums to 1.
+        season_: The period that was used, or 1 for none.
         gaps_: How many values are missing.
+        columns_: The series' names, as text.
+        series_: The values that the forecast follows, with a row for each time and NaN in the gaps.
+        times_: The pandas index of those rows.
 
-    >>> model = ReservoirForecaster(horizon=3).fit(np.arange(100.0))
-    >>> model.forecast().forecast.round(3).tolist()
-    [100.0, 101.0, 102.0]
+    Examples:
+        >>> model = ReservoirForecaster(horizon=3).fit(np.arange(100.0))
+        >>> model.forecast().forecast.round(3).tolist()
+        [100.0, 101.0, 102.0]
     """
 
     _read_on_use = ("horizon",)
@@ -81,12 +93,21 @@ class ReservoirForecaster(ReservoirEstimator):
     def fit(
         self, X: Any, y: Any = None, *, progress: Progress = no_progress
     ) -> ReservoirForecaster:
-        """Choose, backtest and train the models.
+        """Choose each model's settings, backtest the models, and train them on the whole series.
 
         Args:
-            X: An array, a Series or a DataFrame, of at least 10 values and at most 10,000 columns.
-                An index of dates or numbers is continued.
-            y: Must be None.
+            X: The series, oldest first, as an array, a Series or a DataFrame with up to 10,000
+                columns. NaN marks a missing value. An index of dates or numbers is continued in the
+                forecast.
+            y: It must be None, since the series is its own target.
+            progress: A function to call as the work goes on. It gets the share of the work, from 0
+                to 1, finished since its last call.
+
+        Returns:
+            This forecaster, fitted.
+
+        Raises:
+            ValueError: If fewer than 10 rows have no missing value.
         """
         if y is not None:
             raise ValueError(
@@ -149,15 +170,17 @@ class ReservoirForecaster(ReservoirEstimator):
         """Take in newer rows, and forecast from their end. Nothing is trained or chosen again.
 
         Args:
-            newer: A value, a row, or rows. With times, they may skip some, which become gaps, and
-                may repeat or revise known ones. Without, they follow the last row.
+            newer: A value, a row, or several rows. Rows with an index of times may skip some, which
+                become gaps, and may repeat or revise known ones. Rows without times follow the last
+                one.
 
         Returns:
             This forecaster, changed.
 
-        >>> model = ReservoirForecaster(horizon=1).fit(np.arange(100.0))
-        >>> model.update([100, 101]).forecast().forecast.round(3).to_dict()
-        {102: 102.0}
+        Examples:
+            >>> model = ReservoirForecaster(horizon=1).fit(np.arange(100.0))
+            >>> model.update([100, 101]).forecast().forecast.round(3).to_dict()
+            {102: 102.0}
         """
         self._require_current_fit()
         self._require_models("take newer rows")
@@ -165,14 +188,22 @@ class ReservoirForecaster(ReservoirEstimator):
         return self
 
     def forecast(self, level: float = 0.9, *, horizon: int | None = None) -> pd.DataFrame:
-        """The values that follow the series.
+        """Give the values that follow the series, with an interval around each.
 
         Args:
-            level: The intervals' coverage.
-            horizon: How many steps, if not the forecaster's own. It needs no other fit.
+            level: The probability with which an interval should hold the true value, above 0 and
+                below 1.
+            horizon: How many steps to forecast. None means the forecaster's own. Another number
+                needs no new fit.
 
         Returns:
-            The columns `forecast`, `lower` and `upper`; for several series, under each one's name.
+            A DataFrame with a row for each future time, and the columns `forecast`, `lower` and
+            `upper`. For several series these stand under each one's name, as in
+            `table["sales", "forecast"]`.
+
+        Raises:
+            NotFittedError: If it has not been fitted, or a parameter that shaped the fit has been
+                changed since.
         """
         self._require_current_fit()
         checks.fraction("level", level)

@@ -33,21 +33,41 @@ _ROWS_AT_ONCE = 2**14
 
 
 class ReservoirRegressor(MultiOutputMixin, RegressorMixin, SeriesEstimator):
-    """Predicts each row's target from the series up to that row.
+    """A scikit-learn regressor that predicts each row's target from the series up to that row.
 
     The readout sees the reservoirs' features and the row itself, unless that is a quantum state.
     Where it has learnt nothing, as beyond the training range or after a jump, it gives way to a
-    linear model of the row, which follows a trend. X and y may be lists with a table and its
-    targets for each of several sequences; each then starts from rest. Other arguments are those of
-    `ReservoirTransformer`.
+    linear model of the row, which follows a trend. No prediction depends on later rows, and only
+    `fit` changes the estimator.
 
     Args:
-        readout: Any scikit-learn regressor. By default ridge, tuned in time order.
+        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. A
+            search can vary their arguments under names such as `reservoir__dt`. None picks small
+            lossy qubit reservoirs to suit the data, with 180 features in all.
+        method: How the reservoirs are evolved, such as `Compiled()` or `Shots(1000)`. None means
+            `Exact()`.
+        readout: Any scikit-learn regressor, of which a copy is fitted. None means ridge regression,
+            whose penalty is chosen on the later training rows.
+        span: The share of the input range [0, 1] that the range of the training data is mapped to,
+            above 0 and below 1. Values beyond it are compressed into the rest, and never cut off.
+        warmup: For how many steps the first row is fed before a start from rest, so that the
+            reservoirs settle. It may be up to a million.
+        continues: Where a call after `fit` starts. True means where the training data ended, which
+            suits the rows that follow it. False means from rest, which suits an unrelated series.
+            "auto" is as True, unless the call is given the training series again, or training was
+            on several sequences.
 
-    >>> x = np.sin(np.arange(400) / 5)[:, None]
-    >>> model = ReservoirRegressor().fit(x[:300], x[1:301, 0])
-    >>> bool(model.score(x[300:-1], x[301:, 0]) > 0.999)
-    True
+    Attributes:
+        readout_: The fitted readout. Its inputs are the features and then the scaled row.
+        n_features_in_: The number of columns in the training data.
+        feature_names_in_: The columns' names, if the training data was a DataFrame with text as
+            names.
+
+    Examples:
+        >>> x = np.sin(np.arange(400) / 5)[:, None]
+        >>> model = ReservoirRegressor().fit(x[:300], x[1:301, 0])
+        >>> bool(model.score(x[300:-1], x[301:, 0]) > 0.999)
+        True
     """
 
     def __init__(
@@ -64,6 +84,18 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, SeriesEstimator):
         self.span, self.warmup, self.continues = span, warmup, continues
 
     def fit(self, X: Any, y: Any) -> ReservoirRegressor:
+        """Learn the scale of each column, run the reservoirs, and train the readout.
+
+        Args:
+            X: A table with one row for each time, oldest first, and one column for each variable;
+                or a list of such tables for separate sequences, each of which starts from rest.
+                With `Inject("states")`, each row is a state vector or a density matrix.
+            y: The target of each row, as one number or a row of several. For a list of sequences,
+                it is a list with the targets of each.
+
+        Returns:
+            This estimator, fitted.
+        """
         sequences, targets = self._pairs(as_tables(self.reservoir, X), y)
         self._fit_bank(sequences)
         columns, y = self.n_features_in_, np.concatenate(targets)
@@ -118,9 +150,36 @@ class ReservoirRegressor(MultiOutputMixin, RegressorMixin, SeriesEstimator):
         return np.column_stack(answers).reshape(len(rows), -1, finest[0].size), finest.shape
 
     def predict(self, X: Any) -> Any:
+        """Predict the target of each row.
+
+        Args:
+            X: A table with the columns of the training data and one row for each time, or a list of
+                such tables, each of which starts from rest. For one table, `continues` says where
+                the reservoirs start.
+
+        Returns:
+            An array with an answer for each row, shaped as `y` was in `fit`. For a list of tables
+            it is a list of such arrays.
+
+        Raises:
+            NotFittedError: If it has not been fitted, or a parameter that shaped the fit has been
+                changed since.
+        """
         return self._apply(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Rate the predictions for some rows against their true targets.
+
+        Args:
+            X: A table or a list of tables, as for `predict`.
+            y: The true targets, in the form that `fit` takes.
+            sample_weight: A weight for each row, over all tables in order. None weighs them
+                equally.
+
+        Returns:
+            The coefficient of determination R², which is 1 for perfect predictions and 0 for always
+            answering the mean. Several targets are averaged.
+        """
         found = self.predict(X)
         if isinstance(found, list):
             found, y = np.concatenate(found), np.concatenate(y)

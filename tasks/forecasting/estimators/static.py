@@ -84,30 +84,37 @@ def _directions(rng: np.random.Generator, columns: int, count: int) -> Floats:
 
 
 class StaticTransformer(NamedFeatures, TransformerMixin, ReservoirEstimator):
-    """Turns each row into reservoir features, whatever the other rows are.
+    """A scikit-learn transformer that turns each row into reservoir features, independently.
 
-    Every row starts from rest, and is fed for one step: an extreme learning machine. A reservoir of
-    yours with an input for each column gets the columns in their order. Any other gets random
-    mixtures of all the columns, so their number is free.
+    Every row starts from rest and is fed for one step, which makes this an extreme learning
+    machine. A reservoir of yours with an input for each column gets the columns in their order. Any
+    other gets random mixtures of all the columns, so their number is free.
 
     Args:
         reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. With
             `Drive(..., reset="all")`, or a circuit that first resets every qubit, it may have 20
-            qubits. If it has `Inject("states")`, each row of X is a state. By default eight Ising
-            chains of six spins, with 264 features in all, which `reservoir__sites`,
-            `reservoir__size` and `reservoir__drive` change.
-        method: Any reservoir method. `Exact()` by default.
-        span: The share of [0, 1] that each input's range in training takes. The smaller it is, the
-            smoother the features. Values beyond it are compressed into the rest.
-        seed: Of the mixtures, and of the default reservoirs.
+            qubits. None means eight Ising chains of six spins, with 264 features in all, which the
+            parameters `reservoir__size`, `reservoir__sites` and `reservoir__drive` change.
+        method: How the reservoirs are evolved, such as `Compiled()` or `Shots(1000)`. None means
+            `Exact()`.
+        span: The share of [0, 1] that each input's range in training is mapped to, above 0 and
+            below 1. The smaller it is, the smoother the features. Values beyond it are compressed
+            into the rest.
+        seed: The seed of the mixtures, and of the default reservoirs.
 
-    >>> from sklearn.datasets import make_circles
-    >>> from sklearn.linear_model import RidgeClassifierCV
-    >>> from sklearn.pipeline import make_pipeline
-    >>> X, y = make_circles(60, noise=0.03, random_state=0)
-    >>> model = make_pipeline(StaticTransformer(), RidgeClassifierCV())
-    >>> model.fit(X[:40], y[:40]).score(X[40:], y[40:])
-    1.0
+    Attributes:
+        n_features_in_: The number of columns in the training data.
+        feature_names_in_: The columns' names, if the training data was a DataFrame with text as
+            names.
+
+    Examples:
+        >>> from sklearn.datasets import make_circles
+        >>> from sklearn.linear_model import RidgeClassifierCV
+        >>> from sklearn.pipeline import make_pipeline
+        >>> X, y = make_circles(60, noise=0.03, random_state=0)
+        >>> model = make_pipeline(StaticTransformer(), RidgeClassifierCV())
+        >>> model.fit(X[:40], y[:40]).score(X[40:], y[40:])
+        1.0
     """
 
     def __init__(
@@ -127,7 +134,16 @@ class StaticTransformer(NamedFeatures, TransformerMixin, ReservoirEstimator):
         return validate_data(self, as_tables(self.reservoir, X), reset=reset, dtype=float)
 
     def fit(self, X: Any, y: Any = None) -> StaticTransformer:
-        """Learn the scale of each column and of each mixture. No reservoir runs."""
+        """Learn the scale of each column and of each mixture. No reservoir runs.
+
+        Args:
+            X: A table with a row for each sample. With `Inject("states")`, each row is a state
+                vector or a density matrix.
+            y: Ignored. It is there for scikit-learn's pipelines.
+
+        Returns:
+            This estimator, fitted.
+        """
         self._mark_unfitted()
         rows, own = self._rows(X, reset=True), self.reservoir is not None
         span, seed = checks.fraction("span", self.span), checks.integer("seed", self.seed)
@@ -142,6 +158,18 @@ class StaticTransformer(NamedFeatures, TransformerMixin, ReservoirEstimator):
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Compute the features of each row.
+
+        Args:
+            X: A table with a row for each sample, and the columns of the training data.
+
+        Returns:
+            An array with a row for each sample, and a column for each of `get_feature_names_out()`.
+
+        Raises:
+            NotFittedError: If it has not been fitted, or a parameter that shaped the fit has been
+                changed since.
+        """
         self._require_current_fit()
         rows = self._rows(X, reset=False)
         require_table(2 * len(rows), self.bank_.feature_count)

@@ -29,7 +29,7 @@ Continues = bool | Literal["auto"]
 
 
 class LiveEstimator:
-    """An estimator in motion, from its `start`."""
+    """A fitted regressor or transformer that waits for its next row. Their `start` returns one."""
 
     def __init__(self, model: SeriesEstimator, continues: bool) -> None:
         # A copy, so that a later fit of the estimator does not reach a run in progress.
@@ -37,7 +37,15 @@ class LiveEstimator:
         self._running: RunningBank | None = None
 
     def step(self, row: Any) -> Any:
-        """Feed one row, with the columns in their training order, and get its answer."""
+        """Feed one row, and get its answer.
+
+        Args:
+            row: One value for each column, in their order in training. If training was on a
+                DataFrame, a dict or a Series by the columns' names will do too.
+
+        Returns:
+            A regressor's prediction for this row, or a transformer's features.
+        """
         model, names = self._model, getattr(self._model, "feature_names_in_", None)
         if names is not None and hasattr(row, "keys"):
             row = [row[name] for name in names]
@@ -117,38 +125,55 @@ class SeriesEstimator(ReservoirEstimator):
         return self._answers(self._started(rows, self._continues(rows)), rows)
 
     def start(self) -> LiveEstimator:
-        """Go on row by row: the result's `step(row)` gives what a whole table's row would get.
+        """Go on row by row, as when rows arrive one at a time or depend on earlier answers.
 
-        It starts where the training data ended, unless `continues` is False or there were several
-        sequences. The estimator itself does not change.
+        It starts where the training data ended. It starts from rest if `continues` is False, or is
+        "auto" and training was on several sequences. The estimator itself does not change.
 
-        >>> x = np.sin(np.arange(301) / 5)[:, None]
-        >>> from qrecall import ReservoirRegressor
-        >>> live = ReservoirRegressor().fit(x[:300], x[1:, 0]).start()
-        >>> bool(abs(live.step(x[300]) - np.sin(301 / 5)) < 0.001)
-        True
+        Returns:
+            A `LiveEstimator`, whose `step(row)` gives what that row would get in a whole table.
+
+        Examples:
+            >>> x = np.sin(np.arange(301) / 5)[:, None]
+            >>> from qrecall import ReservoirRegressor
+            >>> live = ReservoirRegressor().fit(x[:300], x[1:, 0]).start()
+            >>> bool(abs(live.step(x[300]) - np.sin(301 / 5)) < 0.001)
+            True
         """
         self._require_current_fit()
         return LiveEstimator(self, self._continues(None))
 
 
 class ReservoirTransformer(NamedFeatures, TransformerMixin, SeriesEstimator):
-    """Turns a series into reservoir features, row by row. No call changes the estimator's state.
+    """A scikit-learn transformer that turns a series into reservoir features, row by row.
+
+    A row's features depend on that row and the earlier ones, never on later ones. Each column gets
+    an input site of its own, and spare input sites get mixtures of the columns. Only fitting
+    changes the estimator.
 
     Args:
-        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. By
-            default small lossy qubit reservoirs, with 180 features in all. If they have
-            `Inject("states")`, each row of X is a state vector or a density matrix.
-        method: Any reservoir method. `Exact()` by default.
-        span: The share of the input range [0, 1] that the training data's range takes. Values
-            beyond it are compressed into the rest, and never cut off.
-        warmup: Steps for which the first row is held before a start from rest, up to a million.
-        continues: Where a later call starts. True: where the training data ended, for the rows
-            that follow it. False: from rest. "auto": as True, unless the call is given the
-            training series again, or training was on several sequences.
+        reservoir: A `Reservoir`; or an `Ensemble` or a list, whose members run side by side. A
+            search can vary their arguments under names such as `reservoir__dt`. None picks small
+            lossy qubit reservoirs to suit the data, with 180 features in all.
+        method: How the reservoirs are evolved, such as `Compiled()` or `Shots(1000)`. None means
+            `Exact()`.
+        span: The share of the input range [0, 1] that the range of the training data is mapped to,
+            above 0 and below 1. Values beyond it are compressed into the rest, and never cut off.
+        warmup: For how many steps the first row is fed before a start from rest, so that the
+            reservoirs settle. It may be up to a million.
+        continues: Where a call after `fit` starts. True means where the training data ended, which
+            suits the rows that follow it. False means from rest, which suits an unrelated series.
+            "auto" is as True, unless the call is given the training series again, or training was
+            on several sequences.
 
-    >>> ReservoirTransformer().fit_transform([[1.0], [3.0], [2.0]]).shape
-    (3, 180)
+    Attributes:
+        n_features_in_: The number of columns in the training data.
+        feature_names_in_: The columns' names, if the training data was a DataFrame with text as
+            names.
+
+    Examples:
+        >>> ReservoirTransformer().fit_transform([[1.0], [3.0], [2.0]]).shape
+        (3, 180)
     """
 
     def __init__(
@@ -164,10 +189,30 @@ class ReservoirTransformer(NamedFeatures, TransformerMixin, SeriesEstimator):
         self.warmup, self.continues = warmup, continues
 
     def fit(self, X: Any, y: Any = None) -> ReservoirTransformer:
+        """Learn the scale of each column, and run the reservoirs to the end of the series.
+
+        Args:
+            X: A table with one row for each time, oldest first, and one column for each variable;
+                or a list of such tables for separate sequences, each of which starts from rest.
+                With `Inject("states")`, each row is a state vector or a density matrix.
+            y: Ignored. It is there for scikit-learn's pipelines.
+
+        Returns:
+            This estimator, fitted.
+        """
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and give the features of the training rows from the same run.
+
+        Args:
+            X: A table with one row for each time, or a list of such tables, as for `fit`.
+            y: Ignored. It is there for scikit-learn's pipelines.
+
+        Returns:
+            The features, in the form that `transform` gives.
+        """
         X = as_tables(self.reservoir, X)
         sequences = self._sequences(X, reset=True)
         self._fit_bank(sequences)
@@ -176,6 +221,21 @@ class ReservoirTransformer(NamedFeatures, TransformerMixin, SeriesEstimator):
         return features if is_several(X) else features[0]
 
     def transform(self, X: Any) -> Any:
+        """Compute the features of each row of a series.
+
+        Args:
+            X: A table with the columns of the training data and one row for each time, or a list of
+                such tables, each of which starts from rest. For one table, `continues` says where
+                the reservoirs start.
+
+        Returns:
+            An array with a row for each time, and a column for each of `get_feature_names_out()`.
+            For a list of tables it is a list of such arrays.
+
+        Raises:
+            NotFittedError: If it has not been fitted, or a parameter that shaped the fit has been
+                changed since.
+        """
         return self._apply(X)
 
     def _answers(self, running: RunningBank, X: Floats) -> Floats:
