@@ -166,7 +166,10 @@ def _split(circuit: QuantumCircuit) -> tuple[QuantumCircuit, QuantumCircuit]:
     for index in reversed(range(len(circuit))):
         gate = circuit.data[index]
         if len(gate.qubits) > 1 or gate.name in ("reset", "measure"):
-            tails += [k for q in gate.qubits for k in _waiting(circuit, ends.pop(q, []))]
+            waiting = [k for q in gate.qubits for k in _waiting(circuit, ends.pop(q, []))]
+            # An input stays with its reset, where fermion trajectories look for it.
+            if gate.name != "reset" or not any(circuit.data[k].is_parameterized() for k in waiting):
+                tails += waiting
             if not ends:
                 break
         elif gate.qubits[0] in ends:
