@@ -46,7 +46,7 @@ def mixed(**options):
 
 
 def light(sites):
-    return reservoir("boson", sites, input=qr.Inject("squeezed", 0.5), loss=0.05)
+    return reservoir("boson", sites, input=qr.Inject("squeezed", scale=0.5), loss=0.05)
 
 
 def measured(sites):
