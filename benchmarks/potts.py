@@ -11,13 +11,18 @@ from qrecall.reservoirs._support.arrays import to_hermitian
 from qrecall.tasks.potts.survey import starts_of
 
 
+def for_qutip(net):
+    """H, the jumps, the first pattern as a state, and the overlaps."""
+    start = qutip.basis(3**net.sites, int(net.patterns[0] @ 3 ** np.arange(net.sites)))
+    readouts = [qutip.qdiags(column).to("csr") for column in potts_oracles.overlaps(net).T]
+    return *potts_oracles.qutip_operators(net), start.proj().to("dense"), readouts
+
+
 def lindblad(sites, drive):
     net = qr.PottsNetwork.random(2, sites, seed=sites, temperature=0.8, drive=drive)
     cue, times = net.patterns[0], np.linspace(0, 5, 21)
     truth = qr.evolve(net, cue, times, qr.Exact(1e-13)).overlaps
-    hamiltonian, jumps = potts_oracles.qutip_operators(net)
-    start = qutip.basis(3**sites, int(cue @ 3 ** np.arange(sites))).proj().to("dense")
-    readouts = [qutip.qdiags(column).to("csr") for column in potts_oracles.overlaps(net).T]
+    hamiltonian, jumps, start, readouts = for_qutip(net)
 
     def mesolve(matrix_form):
         options = {"matrix_form": matrix_form, "nsteps": 10**6}

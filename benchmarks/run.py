@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 SECTIONS = (
+    "scripts",
     "steps",
     "sizes",
     "loops",
@@ -30,6 +31,7 @@ SECTIONS = (
     "m3",
     "fits",
     "digits",
+    "figures",
 )
 
 if __name__ == "__main__":

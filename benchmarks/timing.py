@@ -1,6 +1,14 @@
 """Timing and reporting that all benchmarks share."""
 
+import os
+import sys
 import time
+
+
+def unthrottled():
+    """The environment for a new process with all cores, as a user's script has them."""
+    free = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    return free | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 def timed(work, repeats=3):
@@ -44,9 +52,16 @@ def ratio_header():
     header("Work", "Peer", "Peer's time", "qrecall", "Ratio", "Difference")
 
 
-def ratio_row(work, peer, theirs, ours, difference, allowed):
-    """One comparison. A ratio between results that disagree would mean nothing, so it raises."""
+def require_agreement(work, peer, difference, allowed):
+    """A ratio between results that disagree would mean nothing."""
     if not difference <= allowed:
         raise AssertionError(f"{work}: {peer} differs by {difference:.1e}, above {allowed:.1e}")
-    ratio = f"{theirs / ours:,.0f}x" if theirs > 10 * ours else f"{theirs / ours:.1f}x"
-    row(work, peer, duration(theirs), duration(ours), ratio, f"{difference:.0e}")
+
+
+def ratio(theirs, ours):
+    return f"{theirs / ours:,.0f}x" if theirs > 10 * ours else f"{theirs / ours:.1f}x"
+
+
+def ratio_row(work, peer, theirs, ours, difference, allowed):
+    require_agreement(work, peer, difference, allowed)
+    row(work, peer, duration(theirs), duration(ours), ratio(theirs, ours), f"{difference:.0e}")

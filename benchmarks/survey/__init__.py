@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 
-from timing import duration, header, row, timed
+from timing import duration, header, row, timed, unthrottled
 
 from survey import circuits, commands, networks, reservoirs, tasks
 
@@ -25,12 +25,11 @@ def measure(label):
 
 
 def in_a_new_process(label):
-    # The harness holds libraries to one thread; a user's script has them all.
-    free = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
-    free["PYTHONPATH"] = os.pathsep.join(sys.path)
     words = [sys.executable, "-c", "import sys, survey; survey.measure(sys.argv[1])", label]
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(words, check=True, stdout=subprocess.PIPE, env=free, cwd=folder)
+        done = subprocess.run(
+            words, check=True, stdout=subprocess.PIPE, env=unthrottled(), cwd=folder
+        )
     return json.loads(done.stdout.splitlines()[-1])
 
 
