@@ -1,7 +1,7 @@
 """Runs a task over one reservoir or an ensemble, in batches and on all cores."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,10 @@ _Noted = tuple[Floats, dict[str, Array]]
 
 
 class Realizations:
-    """A model, a method and the seed of the inputs, checked before any work starts."""
+    """A model, a method and the seed of the inputs, checked before any work starts.
+
+    `places` picks some of an ensemble's members, which keep their numbers and their inputs.
+    """
 
     def __init__(
         self,
@@ -40,8 +43,10 @@ class Realizations:
         seed: int | None,
         initial: Initial = None,
         workers: int | None = None,
+        places: Sequence[int] | None = None,
     ) -> None:
         self._model, self._family = checked_model(model), family_of(model)
+        self._places = range(len(self._family)) if places is None else places
         self._method, self._initial, self._threads = (
             checked_method(method),
             initial,
@@ -59,7 +64,7 @@ class Realizations:
         self.feature_count = max(cycle.feature_count for cycle in self.cycles)
 
     def __len__(self) -> int:
-        return len(self._family)
+        return len(self._places)
 
     def washout(self, given: int | None) -> int:
         """By default the lengths of Llodrà et al.; fermions forget their start most slowly."""
@@ -111,8 +116,7 @@ class Realizations:
             for key, own in noted.items():
                 notes.setdefault(key, np.empty(len(self), own.dtype))[parts[index]] = own
             progress(len(found))
-        numbers = self._family.indices
-        coords = {"realization": np.arange(numbers.start, numbers.stop), **coords}
+        coords = {"realization": self._family.indices.start + np.array(self._places), **coords}
         attrs = {
             **reservoir_settings(self._model),
             **method_settings(self._method),
@@ -127,7 +131,8 @@ class Realizations:
     def _run(
         self, task: Callable[[Batch], Floats], part: slice, threads: int, shape: tuple[int, ...]
     ) -> _Noted:
-        places, numbers = range(len(self))[part], iter(self._family.indices[part])
+        places = self._places[part]
+        numbers = (self._family.indices[place] for place in places)
         found: list[_Noted] = []
         for cycles in batches((self._family[k].cycle for k in places), len(places)):
             own = [next(numbers) for _ in cycles]

@@ -20,6 +20,20 @@ def test_the_comparison_checks_circuits_and_draws_four_curves(qrecall):
     assert Path("memory.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_it_says_how_much_the_start_changes_the_numbers(qrecall):
+    output = " ".join(qrecall("memory --statistics fermion --size 30 --washout 100").split())
+    empty, full = (
+        qr.memory_capacity(qr.Ensemble("fermion", size=30), washout=100, initial=[held] * 4)
+        for held in (0, 1)
+    )
+    medians = abs(full.median("realization") - empty.median("realization")).max()
+    assert f"medians by at most {medians:.3f} " in output
+    assert f"capacity by at most {abs(full - empty).max():.3f}." in output
+    assert f"{(~empty.forgotten).sum():d} of the 30 keep" in output
+    assert 0 < empty.forgotten.sum() < 30
+    assert "trace" not in qrecall("memory --statistics qubit --size 2 --washout 20000")
+
+
 def test_own_couplings_on_aer(qrecall):
     couplings = qr.random_couplings(3, seed=1, phases=True)
     np.savetxt("j.txt", couplings)

@@ -1,5 +1,7 @@
 """`qrecall memory`."""
 
+import textwrap
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import qrecall as qr
@@ -10,8 +12,12 @@ from qrecall.cli.output import Outputs, print_table, progress_bar
 if TYPE_CHECKING:
     import xarray as xr
 
+    from qrecall.reservoirs.method import Progress
+
 _CHECKED_STEPS = 200
 _CURVES_A_TABLE = 4
+_MATTERS = 0.01
+"""A change of a median capacity."""
 
 
 def memory(
@@ -104,14 +110,12 @@ def memory(
             "bosons need a cutoff here: pass --levels, --circuit-levels, or another --statistics"
         )
     degrees = options.integers("--degree", degree)
-    sources = {
-        label: Realizations(
-            (qr.Reservoir if couplings else qr.Ensemble)(**kind, **shared),
-            how,
-            seed,
-            workers=workers,
-        )
+    models = {
+        label: (qr.Reservoir if couplings else qr.Ensemble)(**kind, **shared)
         for label, kind in _kinds(statistics, excitation, levels).items()
+    }
+    sources = {
+        label: Realizations(model, how, seed, workers=workers) for label, model in models.items()
     }
     wanted, powers = (
         options.integers("--delays", delays),
@@ -128,14 +132,19 @@ def memory(
     capacity = side_by_side(results, "reservoir")
     outputs.save(capacity)
     _print_quartiles(capacity)
-    if slow := int((~capacity.forgotten).sum()):
-        print(f"{slow:,} of {capacity.forgotten.size:,} had not fully forgotten their start")
     if method is not MethodName.exact:
         print(f"Largest error of a circuit's step: {capacity.step_error.max():.1e}")
     with outputs.figure() as figure:
         count = capacity.sizes.get("realization", 1)
         spread = f", median and quartiles of {count:,} realizations" if count > 1 else ""
         qr.plot_memory(capacity, figure.subplots()).set_title(f"{capacity.sites} sites{spread}")
+
+    def from_a_full_start(label: str, places: list[int], advance: "Progress") -> "xr.DataArray":
+        full = [1] * int(capacity.sites)
+        source = Realizations(models[label], how, seed, full, workers, places)
+        return DelayTask(source, wanted, washout, train, test, False).powers(powers)(advance)
+
+    _print_effect_of_start(results, from_a_full_start)
 
 
 def _kinds(
@@ -176,6 +185,32 @@ def _check_circuits(seed: int) -> None:
         ("reservoir", "qubits", "order", "steps", "step error", "distance from exact"),
         rows,
     )
+
+
+def _print_effect_of_start(
+    results: dict[str, "xr.DataArray"],
+    from_a_full_start: Callable[[str, list[int], "Progress"], "xr.DataArray"],
+) -> None:
+    """Runs again those that have not forgotten their start, to say how much that matters."""
+    import numpy as np
+
+    slow = {label: np.flatnonzero(~found.forgotten).tolist() for label, found in results.items()}
+    if not (count := sum(map(len, slow.values()))):
+        return
+    total, of_median, of_one = sum(found.forgotten.size for found in results.values()), 0.0, 0.0
+    with progress_bar("From another start", count) as advance:
+        for label in filter(slow.get, slow):
+            empty = results[label].values.reshape(results[label].forgotten.size, -1)
+            full, again = empty.copy(), from_a_full_start(label, slow[label], advance)
+            full[slow[label]] = again.values.reshape(len(slow[label]), -1)
+            of_median = max(of_median, np.ptp(np.median([full, empty], axis=1), axis=0).max())
+            of_one = max(of_one, abs(full - empty).max())
+    text = (
+        f"Starting with every site filled, and not empty, changes the table's medians by at most "
+        f"{of_median:.3f} and one reservoir's capacity by at most {of_one:.3f}. That is because "
+        f"{count:,} of the {total:,} keep a trace of their start through the washout."
+    )
+    print(textwrap.fill(text + " A longer --washout reduces it." * bool(of_median > _MATTERS), 80))
 
 
 def _print_quartiles(capacity: "xr.DataArray") -> None:
