@@ -9,7 +9,7 @@ from qiskit.circuit import Barrier, Delay, Gate, Measure, Reset
 from qiskit.quantum_info import Clifford, Kraus, SparsePauliOp, SuperOp
 
 from qrecall.circuits.listing import listing_of, plain_operations
-from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.reservoirs._support.arrays import Complexes
 from qrecall.reservoirs.model.dynamics.gates import Gates
 from qrecall.reservoirs.model.dynamics.instructions import Instructions

@@ -28,6 +28,8 @@ def plain_operations(circuit: QuantumCircuit) -> QuantumCircuit:
 
     Gates are decomposed, since an evolution gate's own matrix is not what its gates do.
     """
+    if circuit.count_ops().keys() <= {"u", "cx"} and not circuit.parameters and not circuit.clbits:
+        return QuantumCircuit(circuit.num_qubits).compose(circuit)
     # Barriers hold the places of all else, which the transpiler might not know or might move.
     gates, others = (
         QuantumCircuit(circuit.num_qubits, global_phase=circuit.global_phase),
@@ -67,11 +69,12 @@ def listing_of(
 ) -> Listing:
     """The inputs' columns are the values of `parameters`."""
     circuit = plain_operations(circuit)
-    fixed_count = sum(each.name == "u" and not each.is_parameterized() for each in circuit.data)
+    instructions, index = list(circuit.data), {qubit: k for k, qubit in enumerate(circuit.qubits)}
+    fixed_count = sum(each.name == "u" and not each.is_parameterized() for each in instructions)
     operations: list[Any] = []
     fixed, varying = list[Any](), list[Any]()
-    for each in circuit.data:
-        qubits = tuple(circuit.find_bit(qubit).index for qubit in each.qubits)
+    for each in instructions:
+        qubits = tuple(map(index.__getitem__, each.qubits))
         if each.name == "cx":
             operations.append(Flip(*qubits))
         elif each.name != "u":

@@ -15,7 +15,8 @@ from qrecall.circuits.measurement.protocols import Protocol, checked_window, cho
 from qrecall.circuits.measurement.settings import Measuring, Setting, confusion, unbiased_scores
 from qrecall.circuits.measurement.steppers import Followed, Rewinding
 from qrecall.circuits.simulators.bosons.uncut import with_uncut_bosons
-from qrecall.circuits.simulators.fusion import piece_matrices, unitary_of
+from qrecall.circuits.simulators.fusion import piece_matrices
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.circuits.synthesis.bosons.counting import Pairing
 from qrecall.circuits.synthesis.compact.fermions import mode_pieces
 from qrecall.reservoirs._support import checks
@@ -184,8 +185,12 @@ def _counting_pairs(pairing: Pairing) -> sparse.csr_array:
 
 
 def _chances_after(unitary: sparse.csr_array) -> sparse.csr_array:
-    rows = (unitary[[k]] for k in range(unitary.shape[0]))
-    return sparse.vstack([sparse.kron(row, row.conj()) for row in rows], "csr")
+    """Row k is the Kronecker product of the unitary's row k with its conjugate."""
+    side, ends = unitary.shape[0], unitary.indptr[1:-1]
+    columns = [np.add.outer(side * own, own).ravel() for own in np.split(unitary.indices, ends)]
+    values = [np.outer(own, own.conj()).ravel() for own in np.split(unitary.data, ends)]
+    starts = np.cumsum([0, *map(len, values)])
+    return sparse.csr_array((np.hstack(values), np.hstack(columns), starts), (side, side**2))
 
 
 class _SampledStepper:

@@ -13,7 +13,7 @@ from qrecall.circuits.lowering.blocks import assigned
 from qrecall.circuits.lowering.inputs import input_angles, input_states
 from qrecall.circuits.potts.aer import evolve_on_aer
 from qrecall.circuits.simulators.bosons.uncut import with_uncut_bosons
-from qrecall.circuits.simulators.fusion import fused_channel, fused_circuit, fused_gates
+from qrecall.circuits.simulators.fusion import FusedGates, fused_channel, fused_circuit
 from qrecall.circuits.simulators.method import (
     CHUNK_BYTES,
     CircuitMethod,
@@ -105,6 +105,9 @@ class _AerRun(SimulatedRun):
         self._threads, self.noisy, blocks = threads, method.is_noisy, simulated.blocks
         self._multiplies_out = method.fuse
         self._fuse = method.fuse and (method.is_noisy or simulated.step.channels is not None)
+        self._gates = None
+        if self._fuse and not self.noisy:
+            self._gates = FusedGates(blocks.evolve, blocks.repetitions, cycle.replace.columns)
         # A driven step's gates are only known with its inputs, but their number is not.
         evolution, repetitions = self._fused([0.5] * cycle.replace.columns)
         if repetitions * len(evolution) * cycle.nodes > MOST_GATES:
@@ -126,9 +129,10 @@ class _AerRun(SimulatedRun):
         step, blocks = self.simulated.step, self.simulated.blocks
         if self._multiplies_out and not self._fuse:
             return fused_circuit(step), 1
-        evolve, repetitions = assigned(blocks.evolve, angles), blocks.repetitions
-        if self._multiplies_out and not self.noisy:
-            evolve, repetitions = fused_gates(evolve, repetitions)
+        if self._gates:
+            evolve, repetitions = self._gates(angles), self._gates.repetitions
+        else:
+            evolve, repetitions = assigned(blocks.evolve, angles), blocks.repetitions
         # A channel that serves one step alone repays its powers only on very few qubits.
         is_worth_it = not blocks.evolve.num_parameters or blocks.qubits <= _MOST_FUSED_A_STEP
         if self._multiplies_out and is_worth_it and len(evolve) * repetitions > 1:

@@ -1,6 +1,7 @@
 """A step's gates multiplied out, so that Aer applies few matrices instead of many gates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -9,8 +10,11 @@ from qiskit.circuit import CircuitInstruction, Gate, Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
+from qrecall.circuits.lowering.blocks import assigned
 from qrecall.circuits.lowering.code import Code
-from qrecall.circuits.simulators.simulator import superoperator, unitary
+from qrecall.circuits.lowering.inputs import step_parameters
+from qrecall.circuits.simulators.simulator import superoperator
+from qrecall.circuits.simulators.unitaries import unitary_by_values, unitary_of
 from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Array, Complexes, dagger
 from qrecall.reservoirs.formulas.block_product import LocalGate, block_product
@@ -18,13 +22,8 @@ from qrecall.reservoirs.spaces.basis import Basis
 
 _PASS_COST = 8
 """What one pass over the density matrix costs, in units of a matrix's side."""
-
-
-def unitary_of(circuit: QuantumCircuit) -> Complexes:
-    """From the gates: by Qiskit for a few, and by Aer, which is slower to start, for many."""
-    if len(circuit) * max(4**circuit.num_qubits, 1024) < 2**17:
-        return np.asarray(Operator(circuit).data)
-    return unitary(circuit)
+_Part = Callable[[Sequence[float]], QuantumCircuit | Gate]
+"""Some of a step's instructions, for its angles."""
 
 
 def piece_matrices(pieces: Sequence[Piece]) -> list[Complexes]:
@@ -70,20 +69,39 @@ def fused_circuit(step: Step) -> QuantumCircuit:
     return circuit
 
 
-def fused_gates(evolve: QuantumCircuit, repetitions: int) -> tuple[QuantumCircuit, int]:
+class FusedGates:
     """With each run of gates between channels as one unitary, where that costs Aer less."""
-    fused, side = evolve.copy_empty_like(), 2**evolve.num_qubits
-    runs = [(is_gate, list(run)) for is_gate, run in groupby(evolve.data, _is_gate)]
-    for is_gate, run in runs:
-        part = QuantumCircuit.from_instructions(run, qubits=evolve.qubits)
-        power = repetitions if len(runs) == 1 else 1
-        if is_gate and side < _PASS_COST * len(run) * power:
-            whole = reunitarized(np.linalg.matrix_power(unitary_of(part), power))
-            fused.append(UnitaryGate(whole, check_input=False), fused.qubits)
-            repetitions //= power
-        else:
-            fused.compose(part, inplace=True, copy=False)
-    return fused, repetitions
+
+    def __init__(self, evolve: QuantumCircuit, repetitions: int, columns: int) -> None:
+        self._empty, self._parts = evolve.copy_empty_like(), list[_Part]()
+        self._empty.global_phase = 0
+        runs = [(is_gate, list(run)) for is_gate, run in groupby(evolve.data, _is_gate)]
+        for is_gate, run in runs:
+            part = QuantumCircuit.from_instructions(run, qubits=evolve.qubits)
+            power = repetitions if len(runs) == 1 else 1
+            if is_gate and 2**evolve.num_qubits < _PASS_COST * len(run) * power:
+                self._parts.append(_multiplied_out(part, power, columns))
+                repetitions //= power
+            else:
+                self._parts.append(partial(assigned, part))
+        self.repetitions = repetitions
+
+    def __call__(self, angles: Sequence[float]) -> QuantumCircuit:
+        fused = self._empty.copy()
+        for part in self._parts:
+            fused.compose(part(angles), inplace=True, copy=False)
+        return fused
+
+
+def _multiplied_out(gates: QuantumCircuit, power: int, columns: int) -> _Part:
+    def as_gate(once: Complexes) -> UnitaryGate:
+        return UnitaryGate(reunitarized(np.linalg.matrix_power(once, power)), check_input=False)
+
+    if not gates.num_parameters:
+        fixed = as_gate(unitary_of(gates))
+        return lambda _: fixed
+    matrix = unitary_by_values(gates, step_parameters(columns))
+    return lambda angles: as_gate(matrix(np.array(angles)))
 
 
 def _is_gate(instruction: CircuitInstruction) -> bool:

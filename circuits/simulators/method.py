@@ -16,8 +16,8 @@ from qrecall.circuits.hardware.devices.chip import checked_backend
 from qrecall.circuits.hardware.devices.noise import Noise, averaged, given_noise
 from qrecall.circuits.lowering.between import qubit_count
 from qrecall.circuits.lowering.blocks import Blocks
-from qrecall.circuits.simulators.fusion import unitary_of
 from qrecall.circuits.simulators.reach import Reaching
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.circuits.synthesis.step import Step, Synthesis, checked_synthesis
 from qrecall.circuits.synthesis.trotter import Trotter
 from qrecall.reservoirs._support import checks

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 from qiskit.quantum_info import DensityMatrix
 from qiskit_aer import AerSimulator
-from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp, SaveUnitary
+from qiskit_aer.library import SaveDensityMatrix, SaveSuperOp
 
 from qrecall.reservoirs._support.arrays import Complexes
 from qrecall.reservoirs._support.parallel import heed_stop
@@ -73,24 +73,18 @@ def superoperator(circuit: QuantumCircuit, threads: int) -> Complexes:
     return np.asarray(_run(saving, "superop", threads)["channel"].data)
 
 
-def unitary(circuit: QuantumCircuit) -> Complexes:
-    saving = circuit.copy()
-    saving.append(SaveUnitary(circuit.num_qubits, label="matrix"), saving.qubits)
-    return np.asarray(_run(saving, "unitary", 1)["matrix"].data)
-
-
 def _run(
     circuit: QuantumCircuit, method: str, threads: int, fuse: bool = True
 ) -> Mapping[str, Any]:
     # Aer's own fusion joins each two-qubit gate, its noise and the rotations around it, which by
     # default it does for far larger circuits alone.
-    pairs = {} if method == "unitary" else {"fusion_threshold": 1, "fusion_max_qubit": 2}
     simulator = AerSimulator(
         method=method,
         enable_truncation=False,
         fusion_enable=fuse,
         max_parallel_threads=threads,
-        **pairs,
+        fusion_threshold=1,
+        fusion_max_qubit=2,
     )
     result = simulator.run(circuit, shots=1).result()
     if not result.success:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from qiskit.synthesis import qs_decomposition
 
 from qrecall.circuits.lowering.gates.transpiler import transpile
-from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.circuits.synthesis.compact.choice import USUAL_TOLERANCE, Compact
 from qrecall.circuits.synthesis.compact.fitted import target_on_code
 from qrecall.circuits.synthesis.step import Piece, Step

@@ -1,11 +1,13 @@
 """Rotations whose angle depends on the state of other qubits."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 
 from qrecall.reservoirs._support.arrays import Floats
 
@@ -38,6 +40,15 @@ def multiplexed_turns(
     on_line: bool = False,
 ) -> None:
     """`multiplexed_ry`, from `turns_of` its angles or from parameters for those."""
+    gates = _multiplexor(tuple(controls), target, on_line).assign_parameters(spectrum)
+    circuit.compose(gates, range(gates.num_qubits), inplace=True, copy=False)
+
+
+@lru_cache(maxsize=256)
+def _multiplexor(controls: tuple[int, ...], target: int, on_line: bool) -> QuantumCircuit:
+    """With its angles open: filling them in is far quicker than appending each gate again."""
+    circuit = QuantumCircuit(max(target, *controls, 0) + 1)
+    spectrum = ParameterVector("multiplexed", 2 ** len(controls))
     gray = [index ^ index >> 1 for index in range(len(spectrum))]
     for word, following in zip(gray, gray[1:] + gray[:1], strict=True):
         circuit.ry(spectrum[word], target)
@@ -47,6 +58,7 @@ def multiplexed_turns(
             ladder = list(pairwise([*way, target]))
             for pair in ladder + ladder[-2::-1]:
                 circuit.cx(*pair)
+    return circuit
 
 
 def multiplexed_rz(

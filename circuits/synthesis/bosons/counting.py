@@ -14,7 +14,7 @@ from scipy.linalg import hadamard
 
 from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.terms import level_phase, pair_blocks, two_level_hop
-from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.circuits.synthesis.bosons import four_levels, multiplexed
 from qrecall.circuits.synthesis.compact.boson_pair import rotate_blocks
 from qrecall.reservoirs._support.arrays import Floats, dagger

@@ -7,7 +7,7 @@ from qiskit.synthesis import qs_decomposition
 
 from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.gates.routing import line_target, transpile_block
-from qrecall.circuits.simulators.fusion import unitary_of
+from qrecall.circuits.simulators.unitaries import unitary_of
 from qrecall.circuits.synthesis.compact.fitted import ROUNDING, target_on_code
 from qrecall.circuits.synthesis.step import Piece, Step
 from qrecall.reservoirs._support.arrays import Complexes, dagger

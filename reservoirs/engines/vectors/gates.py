@@ -5,7 +5,8 @@ import numpy as np
 from qrecall.reservoirs._kernels import cells as c
 from qrecall.reservoirs._kernels.cells import CELL, LANES
 from qrecall.reservoirs._kernels.jit import inner_loop
-from qrecall.reservoirs._support.arrays import Floats, Integers
+from qrecall.reservoirs._kernels.lanes import aligned_zeros
+from qrecall.reservoirs._support.arrays import Complexes, Floats, Integers
 from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs.engines.series import WORK_A_CALL
 from qrecall.reservoirs.engines.staged.kernel import FIXED_TURN, FLIP, VARYING_TURN
@@ -47,7 +48,21 @@ class GateSequence:
         ]
 
     def __call__(self, inputs: Floats, states: Floats) -> None:
-        varying = self._merged.matrices(VARYING_TURN, inputs).T.ravel()
+        self._run(self._merged.matrices(VARYING_TURN, inputs).T.ravel(), states)
+
+    def matrix(self, inputs: Floats) -> Complexes:
+        """Their product for one row of inputs, as its action on eight basis states at a time."""
+        varying = np.repeat(self._merged.matrices(VARYING_TURN, inputs[None])[0], LANES)
+        size = 2**self._merged.listing.qubits
+        product, states = np.empty((size, c.padded(size)), complex), aligned_zeros(size * CELL)
+        real, imaginary = states.reshape(size, 2, LANES).swapaxes(0, 1)
+        for first in range(0, size, LANES):
+            real[:], imaginary[:] = np.eye(size, LANES, -first), 0
+            self._run(varying, states)
+            product[:, first : first + LANES] = real + 1j * imaginary
+        return product[:, :size]
+
+    def _run(self, varying: Floats, states: Floats) -> None:
         for table, rows in self._parts:
             heed_stop()
             _apply(table, self._fixed, varying, states.ravel(), rows)
