@@ -38,9 +38,18 @@ def dagger(matrices: Array) -> Array:
 
 
 def propagator(hamiltonian: Array, time: float) -> Complexes:
-    """exp(−i H t) of a Hermitian matrix."""
+    """exp(−i H t) of Hermitian matrices."""
     energies, vectors = np.linalg.eigh(hamiltonian)
-    return (vectors * np.exp(-1j * time * energies)) @ dagger(vectors)
+    return with_eigenvalues(vectors, np.exp(-1j * time * energies))
+
+
+def with_eigenvalues(vectors: Array, values: Complexes) -> Complexes:
+    """V · diag(values) · V†."""
+    right = np.multiply(values[..., None], dagger(vectors), order="C")
+    if np.iscomplexobj(vectors):
+        return vectors @ right
+    # Real vectors act on the real and imaginary parts alike, in half the work.
+    return (vectors @ right.view(float)).view(complex)
 
 
 def without_fastest(matrices: Array, side: int) -> Array:

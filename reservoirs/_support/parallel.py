@@ -46,6 +46,11 @@ def in_threads(
                 wanted += 1
 
 
+def shared_out(function: Callable[[_T], _R], items: Iterable[_T], workers: int) -> Iterator[_R]:
+    """`in_threads`, for calls so short that one worker would not repay a thread of its own."""
+    return in_threads(function, items, workers) if workers > 1 else map(function, items)
+
+
 def as_finished(
     calls: Iterable[Callable[[], _R]], workers: int, processes: bool
 ) -> Iterator[tuple[int, _R]]:

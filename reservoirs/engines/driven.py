@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 from qrecall.reservoirs._kernels.jit import compiled
-from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, Integers, dagger
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, Integers, propagator
 from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs.engines.series import Ellipse, terms_of
 
@@ -100,9 +100,8 @@ class DrivenPropagators:
             chunk = inputs[first : first + rows]
             whole = np.zeros((len(chunk), self._side, self._side), complex)
             for states, parts in self._blocks:
-                energies, vectors = np.linalg.eigh(parts[0] + np.tensordot(chunk, parts[1:], 1))
-                turned = vectors * np.exp(-1j * self._time * energies)[:, None]
-                whole[:, states[:, None], states] = turned @ dagger(vectors)
+                driven = parts[0] + np.tensordot(chunk, parts[1:], 1)
+                whole[:, states[:, None], states] = propagator(driven, self._time)
             packed[first : first + rows] = self._pack(whole)
         return packed
 

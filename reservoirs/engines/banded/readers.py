@@ -2,7 +2,7 @@
 
 A feature is Tr(O U ρ U†). With W for U's columns on the states that an injection can leave:
 
-- pushing forward forms W ρ W† at every step, and needs no set-up;
+- pushing forward, in `pushing.py`, forms W ρ W† at every step, and needs no set-up;
 - pulling back forms W† O W once. It is Hermitian, so Tr(W† O W ρ) is the real dot product of its
   entries with ρ's, an entry above the diagonal counting twice. That is a row of a table;
 - the spectral way, in `spectral.py`, shares one small table between all readings of a step.
@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from qrecall.reservoirs._support.arrays import Complexes, Floats, dagger
+from qrecall.reservoirs._support.parallel import shared_out
 from qrecall.reservoirs.engines.banded.sampling import Pair, Sampling
 from qrecall.reservoirs.model.dynamics.hamiltonian import Propagators
 
@@ -40,7 +41,7 @@ class Price(NamedTuple):
 
 
 class Reader(Protocol):
-    def __init__(self, sampling: Sampling, propagators: Propagators) -> None: ...
+    def __init__(self, sampling: Sampling, propagators: Propagators, threads: int) -> None: ...
 
     @staticmethod
     def price(sampling: Sampling, propagators: Propagators, rows: int) -> Price | None:
@@ -55,7 +56,7 @@ def table_work(entries: int, rows: int) -> float:
     return entries * (1 + (entries > _CACHED_ENTRIES) * _STREAM / rows)
 
 
-def _injected_columns(sampling: Sampling, propagators: Propagators) -> list[Complexes]:
+def injected_columns(sampling: Sampling, propagators: Propagators) -> list[Complexes]:
     """W, by block, as [reservoir, reading, row, column]."""
     blocks = zip(propagators.blocks, sampling.layout.injected, strict=True)
     return [u if len(kept) == u.shape[-1] else u[..., kept] for u, kept in blocks]
@@ -75,19 +76,19 @@ class PullBack:
             nodes * sampling.count * products + 4 * GATHER * entries, table_work(entries, rows)
         )
 
-    def __init__(self, sampling: Sampling, propagators: Propagators) -> None:
-        columns = _injected_columns(sampling, propagators)
+    def __init__(self, sampling: Sampling, propagators: Propagators, threads: int) -> None:
+        columns = injected_columns(sampling, propagators)
         reservoirs, nodes = columns[0].shape[:2]
         table = np.empty((reservoirs, nodes, sampling.count, sampling.size))
         for pair in sampling.pairs:
-            _pull_back(pair, dagger(columns[pair.left]), columns[pair.right], table)
+            _pull_back(pair, dagger(columns[pair.left]), columns[pair.right], table, threads)
         self._table = table.reshape(reservoirs, nodes * sampling.count, sampling.size).mT
 
     def __call__(self, group: slice, samples: Floats, out: Floats) -> None:
         np.matmul(samples, self._table[group], out=out)
 
 
-def _pull_back(pair: Pair, left: Complexes, right: Complexes, table: Floats) -> None:
+def _pull_back(pair: Pair, left: Complexes, right: Complexes, table: Floats, threads: int) -> None:
     """Write left · O · right into the pair's columns of table [reservoir, reading, O, sample]."""
     batch, (height, _), width = table.shape[:2], pair.states, pair.injected[1]
     flat = right.transpose(2, 0, 1, 3).reshape(right.shape[2], -1)
@@ -95,7 +96,8 @@ def _pull_back(pair: Pair, left: Complexes, right: Complexes, table: Floats) -> 
     together = (
         1 if height >= _ONE_AT_A_TIME else max(1, _TEMPORARY_ENTRIES // (height * flat.shape[1]))
     )
-    for first in range(0, count, together):
+
+    def fill(first: int) -> None:
         some, used = pair.stacked, left
         if together < count:
             some = some[first * height : (first + together) * height]
@@ -109,38 +111,4 @@ def _pull_back(pair: Pair, left: Complexes, right: Complexes, table: Floats) -> 
             doubles[..., pair.cells] * pair.multiplicity
         )
 
-
-class PushForward:
-    @staticmethod
-    def price(sampling: Sampling, propagators: Propagators, rows: int) -> Price | None:
-        nodes, work = propagators.blocks[0].shape[1], 2.0 * GATHER * sampling.size
-        for pair in sampling.pairs:
-            (height, width), (inner_rows, inner_columns) = pair.states, pair.injected
-            products = 4 * height * inner_columns * (inner_rows + width * (pair.diagonals is None))
-            moves = GATHER * (height * width + pair.observables.nnz)
-            work += nodes * (products + moves + 20 * CALL / rows)
-        return Price(0, work)
-
-    def __init__(self, sampling: Sampling, propagators: Propagators) -> None:
-        self._pairs, self._columns = sampling.pairs, _injected_columns(sampling, propagators)
-        self._conjugates = [pair.observables.conj() for pair in self._pairs]
-
-    def __call__(self, group: slice, samples: Floats, out: Floats) -> None:
-        for member in range(len(samples)):
-            self._read(group.start + member, samples[member], out[member])
-
-    def _read(self, index: int, samples: Floats, out: Floats) -> None:
-        out[:] = 0
-        for pair, observables in zip(self._pairs, self._conjugates, strict=True):
-            left, right = self._columns[pair.left][index], self._columns[pair.right][index]
-            # One triangle, doubled, gives the same real part as the whole Hermitian block.
-            injected = np.zeros((len(samples), *pair.injected), complex)
-            doubles = injected.reshape(len(samples), -1).view(float)
-            doubles[:, pair.cells] = samples[:, pair.samples] * pair.multiplicity
-            for node, features in enumerate(np.split(out, len(left), axis=1)):
-                half = left[node] @ injected
-                if pair.diagonals is None:
-                    evolved = (half @ dagger(right[node])).reshape(len(samples), -1)
-                    features += (observables @ evolved.T).real.T
-                else:
-                    features += np.vecdot(right[node], half).real @ pair.diagonals
+    list(shared_out(fill, range(0, count, together), threads))

@@ -22,6 +22,15 @@ from qrecall.reservoirs.spaces.entries import Entries
 _DENSE_STATES = 8
 
 
+class Touched(NamedTuple):
+    """The features that a rectangle adds to, and the cells of it that they depend on."""
+
+    features: Integers
+    cells: Integers
+    weights: sparse.csr_array
+    """[feature, cell]."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pair:
     """Two blocks that some observable links, the left one not above the right."""
@@ -47,12 +56,15 @@ class Pair:
         return stacked.toarray() if max(self.states) <= _DENSE_STATES else stacked
 
     @cached_property
-    def diagonals(self) -> Floats | None:
-        """[state, observable], if no observable has any other entry here."""
-        spacing, entries = self.states[0] + 1, self.observables
-        if self.left != self.right or (entries.indices % spacing).any():
-            return None
-        return entries[:, ::spacing].toarray().real.T
+    def touched(self) -> Touched:
+        entries = self.observables
+        features = np.flatnonzero(np.diff(entries.indptr))
+        cells, places = np.unique(entries.indices.astype(np.int64), return_inverse=True)
+        starts = np.append(entries.indptr[features], entries.nnz)
+        shape = len(features), len(cells)
+        return Touched(
+            features, cells, sparse.csr_array((entries.data.conj(), places, starts), shape)
+        )
 
     @cached_property
     def is_real_and_square(self) -> bool:

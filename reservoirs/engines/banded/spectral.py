@@ -63,7 +63,7 @@ class Spectral:
             set_up + 20 * GATHER * nodes * triangle, _SMALL_PRODUCTS * products + moves + CALL
         )
 
-    def __init__(self, sampling: Sampling, propagators: Propagators) -> None:
+    def __init__(self, sampling: Sampling, propagators: Propagators, threads: int) -> None:
         self._sides = np.array([(pair.states[0], pair.injected[0]) for pair in sampling.pairs])
         self._gathering = _gathering(sampling)
         count = len(propagators.blocks[0])

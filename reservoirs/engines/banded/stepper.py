@@ -17,7 +17,8 @@ from qrecall.reservoirs.engines import products
 from qrecall.reservoirs.engines.banded import kernel
 from qrecall.reservoirs.engines.banded.layout import Layout, layout_for
 from qrecall.reservoirs.engines.banded.program import program_for
-from qrecall.reservoirs.engines.banded.readers import PullBack, PushForward, Reader
+from qrecall.reservoirs.engines.banded.pushing import PushForward
+from qrecall.reservoirs.engines.banded.readers import PullBack, Reader
 from qrecall.reservoirs.engines.banded.sampling import sampling_for
 from qrecall.reservoirs.engines.banded.spectral import Spectral
 from qrecall.reservoirs.method import Progress, no_progress
@@ -82,7 +83,7 @@ class BandedStepper:
         self._everyone, self._one_row = slice(0, count), np.empty((count, 1, self._sampling.size))
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
-        if inputs.shape[1] != 1 or features is None:
+        if inputs.shape[1] != 1 or features is None or len(self._program.parts) > 1:
             return self._feed(inputs, features, progress, _NO_ENDING)
         # A closed loop's one step needs none of the chunks.
         self._step(self._everyone, inputs, _NO_ENDING, self._one_row)
@@ -114,7 +115,8 @@ class BandedStepper:
         if self._steps_read >= self._choose_again_at or rows != self._chosen_for_rows:
             kind = self._cheapest_reader(rows)
             if kind not in self._readers:
-                self._readers[kind] = kind(self._sampling, self._propagators)
+                threads = len(self._program.parts)
+                self._readers[kind] = kind(self._sampling, self._propagators, threads)
             self._chosen, self._chosen_for_rows = self._readers[kind], rows
             self._choose_again_at = 2 * self._steps_read
         return self._chosen

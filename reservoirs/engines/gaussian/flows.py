@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs._support.arrays import Array, Floats, dagger, to_hermitian, to_real
+from qrecall.reservoirs._support.arrays import (
+    Array,
+    Floats,
+    dagger,
+    propagator,
+    to_hermitian,
+    to_real,
+)
 from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs.engines import series
 from qrecall.reservoirs.engines.gaussian.equations import Equations
@@ -62,8 +69,7 @@ def _solved(drift: Array, source: Array, time: float, side: int) -> tuple[Array,
     """`integrated`, which keeps a unitary X unitary however long the time."""
     if source.any() or (drift + dagger(drift)).any():
         return integrated(drift, source if source.any() else None, time, side)
-    energies, vectors = np.linalg.eigh(1j * drift)
-    unitary = (vectors * np.exp(-1j * time * energies)[..., None, :]) @ dagger(vectors)
+    unitary = propagator(1j * drift, time)
     return unitary if np.iscomplexobj(drift) else np.ascontiguousarray(unitary.real), 0 * source
 
 

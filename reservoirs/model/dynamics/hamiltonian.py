@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from scipy import sparse
 
-from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, dagger
+from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, with_eigenvalues
 from qrecall.reservoirs.spaces.basis import Basis
 
 LARGEST_PHASE = 1e9
@@ -149,6 +149,6 @@ class Evolve(NamedTuple):
             else:
                 energies, vectors = np.linalg.eigh(matrices)
             phases = np.exp(-1j * times[:, None] * energies[:, None])
-            blocks.append((vectors[:, None] * phases[..., None, :]) @ dagger(vectors)[:, None])
+            blocks.append(with_eigenvalues(vectors[:, None], phases))
             spectra.append((times[0] * energies, vectors))
         return Propagators(blocks, spectra)

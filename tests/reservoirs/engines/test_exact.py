@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import qrecall as qr
-from qrecall.reservoirs.engines.banded import readers, stepper
+from qrecall.reservoirs.engines.banded import stepper
 
 
 @st.composite
@@ -69,7 +69,7 @@ def test_fermions_match_qutips_own_jordan_wigner(inputs):
 def test_named_sets(statistics, levels, excitation, pushed_forward, inputs, monkeypatch):
     if pushed_forward:
         monkeypatch.setattr(
-            stepper.BandedStepper, "_cheapest_reader", lambda *_: readers.PushForward
+            stepper.BandedStepper, "_cheapest_reader", lambda *_: stepper.PushForward
         )
     a = oracles.ladders(statistics, 3, levels)
     n, one, pairs = [x.T @ x for x in a], np.eye(levels**3), list(combinations(range(3), 2))
