@@ -52,7 +52,9 @@ def ensembles():
         models, inputs = [peers.Dense(ensemble[k]) for k in range(100)], uniform(100, 200)
         expected = qr.simulate(ensemble[0], inputs[0]).features[-1]
         others = {
-            "authors' `cptp_map`": lambda m=models, u=inputs: list(map(peers.Dense.authors, m, u)),
+            "authors' `cptp_map`": lambda m=models, u=inputs: list(
+                map(peers.Dense.authors, m, u, strict=True)
+            ),
             "batched NumPy": partial(peers.batched_numpy, models, inputs),
         }
         own = partial(qr.memory_capacity, ensemble, workers=1)

@@ -113,7 +113,7 @@ class Angles:
     parameters: tuple[Parameter, ...]
 
     @classmethod
-    def of(cls, expressions: Sequence[Any], parameters: Sequence[Parameter]) -> "Angles":
+    def of(cls, expressions: Sequence[Any], parameters: Sequence[Parameter]) -> Angles:
         column = {parameter: index for index, parameter in enumerate(parameters)}
         offsets, slopes = np.zeros(len(expressions)), np.zeros((len(column), len(expressions)))
         curved, line_of = {}, cache(_line)
@@ -154,7 +154,7 @@ class Angles:
 def _value(expression: Any, values: dict[Parameter, float]) -> complex:
     try:
         return complex(expression.bind(values))
-    except (ZeroDivisionError, RuntimeError, TypeError):
+    except ZeroDivisionError, RuntimeError, TypeError:
         return complex("nan")
 
 

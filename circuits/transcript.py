@@ -99,5 +99,5 @@ def _parsed(text: str, columns: ParameterVector) -> Any:
 
     try:
         return value(ast.parse(text, mode="eval").body)
-    except (SyntaxError, RecursionError, ArithmeticError):
+    except SyntaxError, RecursionError, ArithmeticError:
         raise ValueError(f"an angle must be a formula in u[k]; got {text!r:.200}") from None

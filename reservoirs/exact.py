@@ -1,19 +1,16 @@
 """The method that evolves the model itself."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.engines.choice import Engine, built_in, cheapest, started
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.spaces.state import Start
-
-if TYPE_CHECKING:
-    from qrecall.reservoirs.potts.evolution import Evolution, Request
+lazy from qrecall.reservoirs.engines.dense import Dense
+lazy from qrecall.reservoirs.potts.evolution import Evolution, Request
+lazy from qrecall.reservoirs.potts.exact.lindblad import evolve_exactly
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,8 +55,6 @@ class Exact:
         return started(self.engines or built_in(), cycles, start, threads)
 
     def evolve_network(self, request: Request) -> Evolution:
-        from qrecall.reservoirs.engines.dense import Dense
-        from qrecall.reservoirs.potts.exact.lindblad import evolve_exactly
 
         dense = {type(engine) for engine in self.engines} == {Dense}
         return evolve_exactly(request, self.tolerance, dense)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy.linalg import svd
 
 from qrecall.reservoirs._support.arrays import Array, Floats
 
@@ -32,8 +33,6 @@ def _svd(matrices: Floats) -> tuple[Floats, Floats]:
             # One at a time, so that no result depends on the others in its batch.
             singular, right = zip(*map(_svd, matrices), strict=True)
             return np.array(singular), np.array(right)
-        from scipy.linalg import svd
-
         # LAPACK's divide and conquer can fail on many zero singular values. QR iteration does not.
         return svd(matrices, lapack_driver="gesvd")[1:]
 

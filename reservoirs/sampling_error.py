@@ -29,7 +29,7 @@ class Directions(NamedTuple):
     """The features, and the second draw of their error."""
 
     @classmethod
-    def of(cls, features: Floats, twin: Floats) -> "Directions":
+    def of(cls, features: Floats, twin: Floats) -> Directions:
         mean = features.mean(axis=0)
         basis = readout.whitening(features - mean, abs(mean).max(keepdims=True))
         basis = basis[:, basis.any(axis=0)]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+lazy from reservoirpy import datasets
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
@@ -133,7 +134,6 @@ def mackey_glass(horizon: int = 10, steps: int = 6000, seed: int = 0) -> Task:
         >>> np.array_equal(task.targets[:-10], task.inputs[10:])
         True
     """
-    from reservoirpy import datasets
 
     series = datasets.mackey_glass(_length(steps, horizon), seed=checks.integer("seed", seed))
     return _ahead(
@@ -157,7 +157,6 @@ def lorenz(horizon: int = 5, steps: int = 6000, seed: int = 0) -> Task:
         >>> lorenz(horizon=5, steps=100).name
         'Lorenz, 5 ahead'
     """
-    from reservoirpy import datasets
 
     series = datasets.lorenz(_length(steps, horizon), x0=1 + seeded(seed).random(3))
     return _ahead("Lorenz", series, -21, 21, horizon, f"lorenz({horizon}, {steps=}, {seed=})")

@@ -89,7 +89,7 @@ def batched_memory(couplings, inputs, seed):
         sigma = rho[:, :8, :8] + rho[:, 8:, 8:]
         rho = steps @ np.einsum("ri,rj,rab->riajb", psi, psi, sigma).reshape(rho.shape) @ adjoints
         features.append(rho.real.reshape(len(rho), -1) @ observables)
-    return np.array(list(map(_capacities, np.stack(features, axis=1), inputs)))
+    return np.array(list(map(_capacities, np.stack(features, axis=1), inputs, strict=True)))
 
 
 def own_lossy(fixed, drive, inputs, tolerances):

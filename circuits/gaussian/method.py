@@ -1,20 +1,19 @@
 """The method that averages trajectories. Qiskit loads only where it has a device to follow."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qrecall.reservoirs.method import Footprint, Stepper
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.potts import methods
 from qrecall.reservoirs.potts.evolution import Evolution, Request
 from qrecall.reservoirs.spaces.state import Start
-
-if TYPE_CHECKING:
-    from qrecall.circuits.gaussian.twirled import Twirled
+lazy from qrecall.circuits.gaussian.predicting import Gaussian
+lazy from qrecall.circuits.gaussian.twirled import Twirled
+lazy from qrecall.reservoirs.engines.trajectories.course import course_of
+lazy from qrecall.reservoirs.engines.trajectories.stepper import TrajectoryStepper, checked_memory
 
 _NOISE = "backend", "noise_model", "qubits"
 
@@ -70,12 +69,10 @@ class Trajectories(methods.Trajectories):
         noise = {name: getattr(self, name) for name in _NOISE}
         if all(value is None for value in noise.values()):
             return None
-        from qrecall.circuits.gaussian.twirled import Twirled
 
         return Twirled(**noise)
 
     def footprint(self, cycle: Cycle) -> Footprint:
-        from qrecall.reservoirs.engines.trajectories.stepper import checked_memory
 
         memory = checked_memory(cycle, self.samples)
         if self._twirled:
@@ -83,22 +80,18 @@ class Trajectories(methods.Trajectories):
         return Footprint(memory, batches=False)
 
     def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> Stepper:
-        from qrecall.reservoirs.engines.trajectories.course import course_of
-        from qrecall.reservoirs.engines.trajectories.stepper import TrajectoryStepper
 
         courses = list(map(self._twirled.course if self._twirled else course_of, cycles))
         return TrajectoryStepper(cycles, courses, start, self.samples, self.seed, threads)
 
     def cost(self, work: Any) -> float:
         """With `tallies`, it can be the `simulator` of `Experiment.predict`."""
-        from qrecall.circuits.gaussian.predicting import Gaussian
 
         if self._twirled:
             raise ValueError("an experiment has its own device: pass Trajectories no noise")
         return Gaussian(self.samples, self.seed).cost(work)
 
     def tallies(self, work: Any, rng: Any) -> Any:
-        from qrecall.circuits.gaussian.predicting import Gaussian
 
         return Gaussian(self.samples, self.seed).tallies(work, rng)
 

@@ -45,7 +45,7 @@ class _Bits(NamedTuple):
     """Whether a pair's product is in a feature's mean too."""
 
     @classmethod
-    def of(cls, setting: Setting) -> "_Bits":
+    def of(cls, setting: Setting) -> _Bits:
         used = sparse.csr_array(abs(setting.weights).T @ sparse.csr_array(setting.supports * 1.0))
         shared = np.split(used.indices, used.indptr[1:-1])
         if set(setting.bases) != {"Z"} or setting.supports.sum(axis=1).max() > 2:

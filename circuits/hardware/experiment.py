@@ -1,7 +1,5 @@
 """A model's run on a device, and the way back from its counts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path

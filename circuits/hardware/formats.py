@@ -75,7 +75,7 @@ def write_assigned(
     names = [parameter.name for parameter in circuit.parameters]
     for row, (path, register) in zip(angles.tolist(), files, strict=True):
         values = dict(zip(names, (f"({angle!r})" for angle in row), strict=True))
-        text = "".join(map((values | {first.name: register}).get, parts, parts))
+        text = "".join(map((values | {first.name: register}).get, parts, parts, strict=True))
         path.write_text(text + "\n", encoding="utf-8")
 
 

@@ -1,7 +1,5 @@
 """What an experiment measures, apart from its circuits: all that decoding needs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The few small circuits that every run of a reservoir is made of."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """How sites sit on qubits, and the gates that load a level or inject an input."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

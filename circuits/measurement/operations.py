@@ -198,7 +198,7 @@ class Tape(NamedTuple):
     entries: Array
 
     @classmethod
-    def of(cls, operations: Sequence[Operation], bits: int, dtype: type) -> "Tape":
+    def of(cls, operations: Sequence[Operation], bits: int, dtype: type) -> Tape:
         """Each channel's value is one matrix or a stack of them."""
         table, places, entries = [], [np.zeros(0, int)], list[Array]([np.zeros(0, dtype)])
         known: dict[int, tuple[int, ...]] = {}

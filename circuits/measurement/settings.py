@@ -1,7 +1,5 @@
 """Observables as a few settings: Pauli strings that one-qubit rotations reach, or turned modes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, lru_cache, reduce
 from itertools import groupby

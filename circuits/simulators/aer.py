@@ -31,6 +31,7 @@ from qrecall.reservoirs.method import Footprint, Progress, Stepper
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.potts.evolution import Evolution, Request
 from qrecall.reservoirs.spaces.state import Start
+lazy from qrecall.circuits.simulators.compiled import Compiled, noiseless
 
 _INSTRUCTION_BYTES = 1024
 _MOST_FUSED_A_STEP = 3
@@ -81,7 +82,6 @@ class Aer(CircuitMethod):
 
     def _or_compiled(self, cycle: Cycle) -> str:
         """Advice, where it would work."""
-        from qrecall.circuits.simulators.compiled import Compiled
 
         try:
             Compiled(self.synthesis, self.backend, noise_model=self.noise_model).memory(cycle)
@@ -207,7 +207,6 @@ class _AerRuns(Runs):
     threads: int
 
     def forgetting(self, inputs: Floats, enough: float) -> Floats:
-        from qrecall.circuits.simulators.compiled import noiseless
 
         if self.method.is_noisy:
             return super().forgetting(inputs, enough)

@@ -59,7 +59,7 @@ class Strands(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, targets: Integers, sources: Integers, values: Array, cells: int) -> "Strands":
+    def of(cls, targets: Integers, sources: Integers, values: Array, cells: int) -> Strands:
         """From the places of each entry's result and source. Repeats add up."""
         parts = np.concatenate([values.real, values.imag])
         kept = np.flatnonzero(parts)
@@ -73,7 +73,7 @@ class Strands(NamedTuple):
         return cls(starts, distinct % span - LANES, weights.astype(float))
 
     @classmethod
-    def between(cls, channel: Any, out: int, size: int, side: int) -> "Strands":
+    def between(cls, channel: Any, out: int, size: int, side: int) -> Strands:
         """Of a sparse map from matrices of `size` to those of `out`, each flattened row by row."""
         entries = sparse.coo_array(channel)
         ends = places(entries.row, out, side), places(entries.col, size, side)

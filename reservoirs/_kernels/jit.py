@@ -37,13 +37,13 @@ class _OptionalCache(FunctionCache):
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)
-        except (OSError, EOFError, UnpicklingError):
+        except OSError, EOFError, UnpicklingError:
             return self._forget()
 
     def save_overload(self, *arguments: Any) -> None:
         try:
             super().save_overload(*arguments)
-        except (OSError, EOFError, UnpicklingError):
+        except OSError, EOFError, UnpicklingError:
             # The index is written first, and may now point at an older kernel's code.
             self._forget()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,8 @@ Complexes = NDArray[np.complex128]
 Integers = NDArray[np.int64]
 Array = NDArray[Any]
 
-_A = TypeVar("_A", bound=Array)
 
-
-def frozen(array: _A) -> _A:
+def frozen[A: Array](array: A) -> A:
     """The same array, read-only, so that frozen models and cached tables stay as they are."""
     array.flags.writeable = False
     return array

@@ -8,12 +8,11 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import qrecall
 
 PathLike = str | os.PathLike[str]
-_T = TypeVar("_T")
 
 
 class NameTakenError(FileExistsError):
@@ -131,7 +130,7 @@ def write_json(
         scratch.write_text(json.dumps({**stamp(version), **contents}, **options), encoding="utf-8")
 
 
-def read_json(path: PathLike, newest: int, build: Callable[[Any], _T]) -> _T:
+def read_json[T](path: PathLike, newest: int, build: Callable[[Any], T]) -> T:
     """What `build` makes of a file from `write_json`. A file that it cannot use is damaged."""
     try:
         stored = json.loads(Path(path).read_bytes())

@@ -7,10 +7,9 @@ from contextlib import closing
 from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-_T = TypeVar("_T")
-_R = TypeVar("_R")
+lazy from joblib import Parallel, delayed
 
 _POLL_SECONDS = 0.05
 """A thread sees no interrupt while it waits, so it waits in short stretches."""
@@ -29,14 +28,14 @@ def heed_stop() -> None:
         raise _Stopped
 
 
-def in_threads(
-    function: Callable[[_T], _R],
-    items: Iterable[_T],
+def in_threads[T, R](
+    function: Callable[[T], R],
+    items: Iterable[T],
     workers: int,
     halt: Callable[[], object] = bool,
-) -> Iterator[_R]:
+) -> Iterator[R]:
     """`map`, on this many threads. `halt` is called at the end, to stop compiled code."""
-    early, wanted = dict[int, _R](), 0
+    early, wanted = dict[int, R](), 0
     calls = (partial(function, item) for item in items)
     with closing(_threaded(calls, workers, halt)) as results:
         for index, result in results:
@@ -46,24 +45,23 @@ def in_threads(
                 wanted += 1
 
 
-def shared_out(function: Callable[[_T], _R], items: Iterable[_T], workers: int) -> Iterator[_R]:
+def shared_out[T, R](function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     """`in_threads`, for calls so short that one worker would not repay a thread of its own."""
     return in_threads(function, items, workers) if workers > 1 else map(function, items)
 
 
-def as_finished(
-    calls: Iterable[Callable[[], _R]], workers: int, processes: bool
-) -> Iterator[tuple[int, _R]]:
+def as_finished[R](
+    calls: Iterable[Callable[[], R]], workers: int, processes: bool
+) -> Iterator[tuple[int, R]]:
     """Each call's position and result, as it ends. Processes suit calls that hold Python's lock."""
     if not processes or workers == 1:
         return _threaded(calls, workers, bool)
-    from joblib import Parallel, delayed
 
     pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     return pool(delayed(_numbered)(index, call) for index, call in enumerate(calls))
 
 
-def _numbered(index: int, call: Callable[[], _R]) -> tuple[int, _R]:
+def _numbered[R](index: int, call: Callable[[], R]) -> tuple[int, R]:
     return index, call()
 
 

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
+lazy from joblib import cpu_count
 
 from qrecall.reservoirs._support import checks
 
 
 @cache
 def _cores() -> int:
-    from joblib import cpu_count
 
     return int(cpu_count())
 

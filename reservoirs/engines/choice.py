@@ -9,6 +9,11 @@ from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
 from qrecall.reservoirs.method import Stepper
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.spaces.state import Start
+lazy from qrecall.reservoirs.engines.banded.engine import Banded
+lazy from qrecall.reservoirs.engines.dense import Dense
+lazy from qrecall.reservoirs.engines.gaussian.engine import Gaussian
+lazy from qrecall.reservoirs.engines.staged.engine import Staged
+lazy from qrecall.reservoirs.engines.vectors.engine import Vectors
 
 
 class Cost(NamedTuple):
@@ -27,13 +32,6 @@ class Engine(Protocol):
 
 @cache
 def built_in() -> tuple[Engine, ...]:
-    # Imported on use, since Numba is slow to load and a Potts network does not need these.
-    from qrecall.reservoirs.engines.banded.engine import Banded
-    from qrecall.reservoirs.engines.dense import Dense
-    from qrecall.reservoirs.engines.gaussian.engine import Gaussian
-    from qrecall.reservoirs.engines.staged.engine import Staged
-    from qrecall.reservoirs.engines.vectors.engine import Vectors
-
     return Banded(), Vectors(), Staged(), Dense(), Gaussian()
 
 

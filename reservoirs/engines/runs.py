@@ -29,7 +29,7 @@ class Runs:
     runs: Sequence[Run]
     sites: int
 
-    def at(self, start: Start) -> "Runs":
+    def at(self, start: Start) -> Runs:
         for run in self.runs:
             run.go_to(start)
         return self

@@ -51,9 +51,7 @@ def _groups(levels: int, count: int, sites: tuple[int, ...]) -> Integers:
     return moved.copy().reshape(-1, levels ** len(sites))
 
 
-def block_product(
-    space: Basis, states: Integers, gates: Iterable[LocalGate], power: int
-) -> Complexes:
+def block_product(space: Basis, states: Integers, gates: Iterable[LocalGate], power: int) -> Array:
     """One block of the product, with the first gate acting first, to this power."""
     block, place = np.eye(len(states), dtype=complex), np.full(space.size, -1)
     place[states] = np.arange(len(states))

@@ -1,7 +1,5 @@
 """Product formulas for a motion with drives or jumps, and their errors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, dagger, propagator
+from qrecall.reservoirs._support.arrays import Array, Floats, dagger, propagator
 from qrecall.reservoirs.formulas.block_product import LocalGate, block_product
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.model.dynamics.hamiltonian import Evolve, Term
@@ -33,7 +33,7 @@ def measured_error(cycle: Cycle, motion: Evolve) -> Error | None:
     return _block_error(motion, space) if work <= MOST_MEASURED_WORK else None
 
 
-def fermion_distance(first: Complexes, second: Complexes) -> float:
+def fermion_distance(first: Array, second: Array) -> float:
     """The many-body spectral distance between two one-particle unitaries."""
     phases = np.angle(np.linalg.eigvals(dagger(first) @ second))
     # The worst state fills every mode whose phase has the same sign.

@@ -1,7 +1,5 @@
 """A jump operator as a term of a product formula: a channel on a few sites."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -75,7 +75,9 @@ def eliminated(unitary: Array) -> tuple[list[tuple[int, int, Array]], Array]:
 
 def factorized(unitary: Complexes) -> Blocks:
     rotations, phases = eliminated(unitary)
-    return [(k, block) for _, k, block in rotations] + list(map(_phase, range(len(phases)), phases))
+    return [(k, block) for _, k, block in rotations] + list(
+        map(_phase, range(len(phases)), phases, strict=True)
+    )
 
 
 def product(blocks: Blocks, matrix: Array) -> Complexes:

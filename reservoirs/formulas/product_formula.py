@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from qrecall.reservoirs.formulas.formula_error import commutator_bounds, measured_error
 from qrecall.reservoirs.model.cycle import Cycle
@@ -14,7 +14,6 @@ MOST_STEPS = 10**7
 _HOPELESS = 4
 """Tolerances. Past this, a candidate's error need not be known in full."""
 
-_T = TypeVar("_T")
 Sweeps = Mapping[int, tuple[float, ...]]
 """By order, the shares of time for sweeps through the terms: forward, backward, forward, ..."""
 
@@ -55,9 +54,9 @@ class Formula(NamedTuple):
     error_is_bound: bool
 
 
-def factors(terms: Sequence[_T], sweeps: Sequence[float], time: float) -> list[tuple[_T, float]]:
+def factors[T](terms: Sequence[T], sweeps: Sequence[float], time: float) -> list[tuple[T, float]]:
     """One application of the formula: each term and its duration, in the order applied."""
-    merged: list[tuple[_T, float]] = []
+    merged: list[tuple[T, float]] = []
     for index, share in enumerate(sweeps):
         for term in reversed(terms) if index % 2 else terms:
             earlier = merged.pop()[1] if merged and merged[-1][0] == term else 0.0

@@ -56,7 +56,7 @@ class Light:
     scale: float
     varies: str
 
-    def parameter(self, u: Floats) -> Complexes:
+    def parameter(self, u: Floats) -> Array:
         return self.scale * (np.exp(2j * np.pi * u) if self.varies == "phase" else u + 0j)
 
     def kets(self, u: Floats, levels: int) -> Complexes:

@@ -1,7 +1,5 @@
 """What acts on a reservoir between a reading and the next injection."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One step of a reservoir, as a short list of stages."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

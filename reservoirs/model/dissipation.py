@@ -1,7 +1,5 @@
 """The jump operators that act during the evolution."""
 
-from __future__ import annotations
-
 import reprlib
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Polynomials in ladder operators, independent of the particles' statistics."""
 
-from __future__ import annotations
-
 import cmath
 from collections import defaultdict
 from collections.abc import Iterable

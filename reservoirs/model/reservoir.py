@@ -1,7 +1,5 @@
 """The reservoir model: what is simulated, not how."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Callable, Sequence

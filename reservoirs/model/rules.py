@@ -1,8 +1,6 @@
 """Checks of a reservoir's optional parts, and of which of them go together."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +16,7 @@ from qrecall.reservoirs.model.dynamics.instructions import Instructions
 from qrecall.reservoirs.model.dynamics.paulis import PauliSum
 from qrecall.reservoirs.model.dynamics.polynomial import Polynomial
 from qrecall.reservoirs.model.observables import checked_operator, require_qubits
-
-if TYPE_CHECKING:
-    from qrecall.reservoirs.model.reservoir import Reservoir
+lazy from qrecall.reservoirs.model.reservoir import Reservoir
 
 
 def checked_terms(reservoir: Reservoir) -> dict[str, Any]:

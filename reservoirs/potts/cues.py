@@ -1,7 +1,5 @@
 """The ways to give a network's start."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

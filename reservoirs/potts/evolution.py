@@ -1,7 +1,5 @@
 """Evolve a Potts network from a cue, with any method."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs.potts.evolution import Evolution, Request
+lazy from qrecall.reservoirs.potts.engines.classical import evolve_classically
+lazy from qrecall.reservoirs.potts.engines.mean_field import evolve_mean_field
+lazy from qrecall.reservoirs.potts.engines.trajectories import evolve_trajectories
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,6 @@ class Trajectories:
         checks.integer("seed", self.seed)
 
     def evolve_network(self, request: Request) -> Evolution:
-        from qrecall.reservoirs.potts.engines.trajectories import evolve_trajectories
 
         return evolve_trajectories(request, *(request.shots or (self.samples, self.seed)))
 
@@ -49,7 +51,6 @@ class MeanField:
         checks.real("tolerance", self.tolerance, 1e-14)
 
     def evolve_network(self, request: Request) -> Evolution:
-        from qrecall.reservoirs.potts.engines.mean_field import evolve_mean_field
 
         return evolve_mean_field(request, self.tolerance)
 
@@ -83,7 +84,6 @@ class Classical:
         checks.integer("seed", self.seed)
 
     def evolve_network(self, request: Request) -> Evolution:
-        from qrecall.reservoirs.potts.engines.classical import evolve_classically
 
         samples = self.samples or min(max(20_000 // request.network.sites, 4), 1000)
         return evolve_classically(request, *(request.shots or (samples, self.seed)), self.descent)

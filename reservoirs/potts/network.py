@@ -1,7 +1,5 @@
 """The Potts-Hopfield model: patterns, couplings, energy and overlaps."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args

@@ -1,12 +1,10 @@
 """Tuples of occupations as the index of a matrix, and what an engine needs of such matrices."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -218,10 +216,7 @@ class Basis(ABC):
         return self.index(after[kept]), np.flatnonzero(kept), value[kept]
 
 
-_Space = TypeVar("_Space", bound=Basis)
-
-
-def shared(space: _Space) -> _Space:
+def shared[Space: Basis](space: Space) -> Space:
     """The one instance among equal spaces, which holds their cached tables."""
     return _first_equal(space)
 

@@ -1,7 +1,5 @@
 """The nonzero entries of several sparse matrices at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

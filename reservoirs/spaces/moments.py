@@ -73,7 +73,7 @@ class MomentSpace(Basis):
         """Loss only shrinks normal-ordered moments."""
         shape = 0, self.levels, self.size
         none = Losses(np.zeros(shape, np.int64), np.zeros(shape))
-        return math.sqrt(survival) ** self.occupations.sum(axis=1), none
+        return np.float_power(math.sqrt(survival), self.occupations.sum(axis=1)), none
 
     def require_levels(self, occupations: Integers) -> None:
         """There is no cutoff."""

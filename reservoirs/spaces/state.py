@@ -1,7 +1,5 @@
 """A reservoir's state between two steps, and the ways to give an initial one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial

@@ -1,7 +1,5 @@
 """A state that is held as its averages of one and two ladder operators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

@@ -1,8 +1,94 @@
 """Quantum reservoir computing and quantum associative memory as Qiskit circuits."""
 
-import lazy_loader
+lazy from .circuits.custom import custom_reservoir as custom_reservoir
+lazy from .circuits.gaussian.method import Trajectories as Trajectories
+lazy from .circuits.hardware.budget import JobLimits as JobLimits
+lazy from .circuits.hardware.experiment import Experiment as Experiment
+lazy from .circuits.hardware.formats import draw_circuit as draw_circuit
+lazy from .circuits.hardware.formats import export_circuit as export_circuit
+lazy from .circuits.hardware.running.device import Device as Device
+lazy from .circuits.measurement.shots import Shots as Shots
+lazy from .circuits.sequence import to_circuit as to_circuit
+lazy from .circuits.simulators.aer import Aer as Aer
+lazy from .circuits.simulators.compiled import Compiled as Compiled
+lazy from .circuits.synthesis.compact.choice import Compact as Compact
+lazy from .circuits.synthesis.trotter import Trotter as Trotter
+lazy from .reservoirs._support.quotas import TooLargeError as TooLargeError
+lazy from .reservoirs.engines.dense import Dense as Dense
+lazy from .reservoirs.exact import Exact as Exact
+lazy from .reservoirs.inputs.drive import Drive as Drive
+lazy from .reservoirs.inputs.inject import Inject as Inject
+lazy from .reservoirs.live import Live as Live
+lazy from .reservoirs.live import start as start
+lazy from .reservoirs.model.channels import Decay as Decay
+lazy from .reservoirs.model.channels import Measurement as Measurement
+lazy from .reservoirs.model.couplings import random_couplings as random_couplings
+lazy from .reservoirs.model.couplings import uniform_couplings as uniform_couplings
+lazy from .reservoirs.model.operators import Operator as Operator
+lazy from .reservoirs.model.operators import lowering as lowering
+lazy from .reservoirs.model.operators import number as number
+lazy from .reservoirs.model.operators import projector as projector
+lazy from .reservoirs.model.operators import raising as raising
+lazy from .reservoirs.model.reservoir import Reservoir as Reservoir
+lazy from .reservoirs.potts.evolution import Evolution as Evolution
+lazy from .reservoirs.potts.evolution import evolve as evolve
+lazy from .reservoirs.potts.exact.operators import lindblad_operators as lindblad_operators
+lazy from .reservoirs.potts.exact.spectrum import relaxation_rates as relaxation_rates
+lazy from .reservoirs.potts.exact.stationary import stationary_state as stationary_state
+lazy from .reservoirs.potts.methods import Classical as Classical
+lazy from .reservoirs.potts.methods import MeanField as MeanField
+lazy from .reservoirs.potts.network import PottsNetwork as PottsNetwork
+lazy from .reservoirs.record import Record as Record
+lazy from .reservoirs.simulation import Run as Run
+lazy from .reservoirs.simulation import simulate as simulate
+lazy from .reservoirs.spaces.state import State as State
+lazy from .tasks.capacities.eigentasks import eigentasks as eigentasks
+lazy from .tasks.capacities.information import information_capacity as information_capacity
+lazy from .tasks.capacities.memory import memory_capacity as memory_capacity
+lazy from .tasks.capacities.memory import parity_capacity as parity_capacity
+lazy from .tasks.capacities.scoring import score as score
+lazy from .tasks.ensembles.ensemble import Ensemble as Ensemble
+lazy from .tasks.forecasting.estimators.classifier import ReservoirClassifier as ReservoirClassifier
+lazy from .tasks.forecasting.estimators.forecaster import ReservoirForecaster as ReservoirForecaster
+lazy from .tasks.forecasting.estimators.regressor import ReservoirRegressor as ReservoirRegressor
+lazy from .tasks.forecasting.estimators.static import StaticTransformer as StaticTransformer
+lazy from .tasks.forecasting.estimators.transformer import (
+    ReservoirTransformer as ReservoirTransformer,
+)
+lazy from .tasks.plots.curves import color_of as color_of
+lazy from .tasks.plots.curves import plot_bars as plot_bars
+lazy from .tasks.plots.curves import plot_curves as plot_curves
+lazy from .tasks.plots.curves import plot_forecast as plot_forecast
+lazy from .tasks.plots.curves import plot_memory as plot_memory
+lazy from .tasks.plots.phases import plot_phases as plot_phases
+lazy from .tasks.plots.potts import plot_evolution as plot_evolution
+lazy from .tasks.plots.potts import plot_recall as plot_recall
+lazy from .tasks.plots.potts import plot_retrieval as plot_retrieval
+lazy from .tasks.potts.free_energy import free_energy as free_energy
+lazy from .tasks.potts.memory import AssociativeMemory as AssociativeMemory
+lazy from .tasks.potts.memory import Recall as Recall
+lazy from .tasks.potts.phases import phase_diagram as phase_diagram
+lazy from .tasks.potts.retrieval import retrieval_curve as retrieval_curve
+lazy from .tasks.potts.retrieval import storage_capacity as storage_capacity
+lazy from .tasks.potts.samples import sample_images as sample_images
+lazy from .tasks.running.sweep import sweep as sweep
+lazy from .tasks.standard import Task as Task
+lazy from .tasks.standard import lorenz as lorenz
+lazy from .tasks.standard import mackey_glass as mackey_glass
+lazy from .tasks.standard import narma as narma
+lazy from .tasks.standard import parity as parity
+lazy from .tasks.storage.models import load_model as load_model
+lazy from .tasks.storage.models import save_model as save_model
+lazy from .tasks.storage.results import load_results as load_results
+lazy from .tasks.storage.results import save_results as save_results
+lazy from .tasks.studies.cutoffs import advise_cutoff as advise_cutoff
+lazy from .tasks.studies.cutoffs import cutoff_error as cutoff_error
+lazy from .tasks.studies.cutoffs import level_populations as level_populations
+lazy from .tasks.studies.dynamics import chain_correlations as chain_correlations
+lazy from .tasks.studies.dynamics import dynamics_within_steps as dynamics_within_steps
+lazy from .tasks.studies.dynamics import echo_state_distance as echo_state_distance
+lazy from .tasks.studies.dynamics import information_spreading as information_spreading
+lazy from .tasks.studies.spacings import level_spacing_ratio as level_spacing_ratio
 
-__version__ = "0.4.0"
-
-# The public names are listed once, in __init__.pyi, and each loads on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.5.0"
+__all__ = sorted(name for name in dir() if not name.startswith("_"))

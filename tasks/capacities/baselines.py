@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
+lazy from reservoirpy import mat_gen, nodes
 
 from qrecall.reservoirs import readout
 from qrecall.reservoirs._support.arrays import Floats
@@ -70,7 +71,6 @@ def _delays(inputs: Floats, train: int) -> Iterator[Floats]:
 
 
 def _echo_states(inputs: Floats, units: int, seed: int) -> Iterator[Floats]:
-    from reservoirpy import mat_gen, nodes
 
     signal, networks = 2 * inputs - 1, []
     for values in product(*_ECHO_STATE_GRID.values()):

@@ -189,7 +189,9 @@ def _outcomes(reservoir: Reservoir, sites: list[int] | None) -> dict[str, Operat
         return (1 + (-1) ** level * channel.strength * pauli) / 2
 
     return {
-        "prob_" + "_".join(map(str, held)): reduce(mul, map(outcome, sites[::-1], held))
+        "prob_" + "_".join(map(str, held)): reduce(
+            mul, map(outcome, sites[::-1], held, strict=True)
+        )
         for held in product(range(levels), repeat=len(sites))
     }
 

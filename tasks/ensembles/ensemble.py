@@ -1,7 +1,5 @@
 """Seeded families of random reservoirs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self

@@ -1,7 +1,5 @@
 """What every kind of ensemble offers to the tasks."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence

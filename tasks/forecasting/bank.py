@@ -1,7 +1,5 @@
 """Several reservoirs side by side, and how a series in its own units becomes their inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

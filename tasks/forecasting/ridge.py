@@ -1,9 +1,7 @@
 """Ridge regression whose penalty is chosen in time order. A penalty is per row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -25,10 +23,9 @@ _FOLDS = 5
 _CHUNK_ENTRIES = 2**17
 """So that the rows stay in the cache between their copy and their products."""
 _NARROW = 1000
-_T = TypeVar("_T")
 
 
-def interruptibly(function: Callable[..., _T], *arguments: Any) -> _T:
+def interruptibly[T](function: Callable[..., T], *arguments: Any) -> T:
     """On a thread, since Ctrl-C would otherwise wait for a large decomposition to end."""
     (result,) = in_threads(lambda given: function(*given), [arguments], 1)
     return result
@@ -184,7 +181,7 @@ def _folds(
     edges = np.unique(
         np.linspace(share * len(features), len(features), count + 1).astype(int).clip(1)
     )
-    parts = list(map(slice, [0, *edges], edges))
+    parts = list(map(slice, [0, *edges], edges, strict=False))
     for rows, following in zip(parts, [*parts[1:], None], strict=True):
         sums.add(features[rows], targets[rows])
         yield sums.spectrum(), following

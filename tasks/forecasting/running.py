@@ -1,7 +1,5 @@
 """A bank of reservoirs in motion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple

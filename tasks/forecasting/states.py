@@ -1,7 +1,5 @@
 """Estimators whose rows are quantum states, for reservoirs with `Inject("states")`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

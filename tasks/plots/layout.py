@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.mathtext import MathTextParser
+lazy from matplotlib import pyplot
 
 PALETTE = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00", "#999999"
 """Okabe and Ito's, which colour-blind readers can tell apart, with grey for its faint yellow."""
@@ -19,9 +20,6 @@ _MOST_INSIDE = 5
 def figure_or_new(figure: Any, size: tuple[float, float]) -> Any:
     if figure is not None:
         return figure
-    # Only now, since importing pyplot picks a window system.
-    from matplotlib import pyplot
-
     return pyplot.figure(figsize=size, layout="constrained")
 
 

@@ -1,7 +1,5 @@
 """An associative memory for strings and small images."""
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections.abc import Iterable
@@ -302,7 +300,7 @@ def _leading_levels(outcome: Outcome, is_driven: bool) -> Array:
 def _pixels(name: str, image: ArrayLike) -> np.ma.MaskedArray:
     try:
         pixels = np.ma.masked_invalid(image)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"{name} must be rows of numbers, of equal length; got {reprlib.repr(image)}"
         ) from None

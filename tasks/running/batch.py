@@ -69,7 +69,7 @@ class Batch:
         found = true = self.features(inputs, washout, check_start)
         errors, left_out = self.notes["step_error"], self.notes["left_out"]
         if sampling := getattr(self.stepper, "sampling", None):
-            self.sampled = list(map(Directions.of, found.copy(), sampling.twin))
+            self.sampled = list(map(Directions.of, found.copy(), sampling.twin, strict=True))
             for k, directions in enumerate(self.sampled):
                 found[k], left_out[k] = directions.signal(found[k]), directions.left_out
             self.notes["sampling_cost"] = np.zeros(len(found))

@@ -6,13 +6,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from qrecall.tasks.running.scheduler import Keep, Scheduler, as_it_is, kept
-
-_R = TypeVar("_R")
 
 
 class _SharedError(Exception):
@@ -23,9 +21,9 @@ class _SharedError(Exception):
 class Cautious(Scheduler):
     """Once a global generator has moved, units run one at a time, so that a task's seed holds."""
 
-    def run(
-        self, units: Sequence[Callable[[], _R]], keep: Keep = as_it_is
-    ) -> Generator[tuple[int, _R], None, None]:
+    def run[R](
+        self, units: Sequence[Callable[[], R]], keep: Keep = as_it_is
+    ) -> Generator[tuple[int, R]]:
         if self.client is not None:
             yield from super().run(units, keep)
             return
@@ -37,10 +35,10 @@ class Cautious(Scheduler):
         # In the caller's thread, to which a database connection or a signal handler is tied.
         yield from ((index, kept(units[index], index, keep)) for index in left)
 
-    def _together(self, units: Sequence[Callable[[], _R]], keep: Keep) -> Iterator[tuple[int, _R]]:
+    def _together[R](self, units: Sequence[Callable[[], R]], keep: Keep) -> Iterator[tuple[int, R]]:
         before, running = _generators(), threading.Semaphore(self.workers)
 
-        def guarded(unit: Callable[[], _R]) -> _R:
+        def guarded(unit: Callable[[], R]) -> R:
             with running:
                 result = unit()
             if _generators() != before:

@@ -1,26 +1,23 @@
 """Runs independent units of work in threads, in processes or on a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from qrecall.reservoirs._support.extras import needing_extra
 from qrecall.reservoirs._support.parallel import as_finished
 from qrecall.reservoirs._support.quotas import workers_that_fit
 from qrecall.reservoirs._support.resources import single_threaded_blas
 
-_R = TypeVar("_R")
 Keep = Callable[[int, Any], Any]
 """Takes a unit's index and result as soon as it ends, and returns the result."""
 
 
-def as_it_is(_: int, result: _R) -> _R:
+def as_it_is[R](_: int, result: R) -> R:
     return result
 
 
@@ -36,9 +33,9 @@ class Scheduler:
         """With no more workers than have room for this many bytes each."""
         return cls(workers_that_fit(workers, memory, not in_threads), in_threads, client)
 
-    def run(
-        self, units: Sequence[Callable[[], _R]], keep: Keep = as_it_is
-    ) -> Generator[tuple[int, _R], None, None]:
+    def run[R](
+        self, units: Sequence[Callable[[], R]], keep: Keep = as_it_is
+    ) -> Generator[tuple[int, R]]:
         """Each unit's index and result, as it ends."""
         if units and self.client is not None:
             yield from _on_cluster(units, keep, self.client)
@@ -49,18 +46,18 @@ class Scheduler:
                 yield from as_finished(calls, min(self.workers, len(units)), not self.in_threads)
 
 
-def kept(unit: Callable[[], _R], index: int, keep: Keep = as_it_is) -> _R:
+def kept[R](unit: Callable[[], R], index: int, keep: Keep = as_it_is) -> R:
     with single_threaded_blas():
         return keep(index, unit())
 
 
-def _on_cluster(
-    units: Sequence[Callable[[], _R]], keep: Keep, client: Any
-) -> Iterator[tuple[int, _R]]:
+def _on_cluster[R](
+    units: Sequence[Callable[[], R]], keep: Keep, client: Any
+) -> Iterator[tuple[int, R]]:
     """Its workers may not see this machine's disk, so results are kept here."""
     with needing_extra("dask", "a Dask cluster"):
         from distributed import Client
-    queue, running = iter(range(len(units))), dict[Future[_R], int]()
+    queue, running = iter(range(len(units))), dict[Future[R], int]()
 
     def keep_what_has_ended() -> None:
         for future, index in running.items():

@@ -12,6 +12,7 @@ import numpy as np
 
 from qrecall.reservoirs.model.operators import Operator
 from qrecall.tasks.ensembles.family import Family
+lazy from qrecall.circuits.description import describe_qiskit
 
 MOST_LISTED = 2**16
 
@@ -44,8 +45,6 @@ def describe(value: Any, most_listed: int = MOST_LISTED) -> Any:
     if isinstance(value, partial):
         return inner([value.func, value.args, value.keywords])
     if any(kind.__module__.startswith("qiskit") for kind in type(value).__mro__):
-        from qrecall.circuits.description import describe_qiskit
-
         return inner(describe_qiskit(value))
     return getattr(value, "__qualname__", None) or f"a {type(value).__name__}"
 

@@ -27,6 +27,8 @@ from qrecall.tasks.ensembles.family import Family
 from qrecall.tasks.ensembles.listed import Listed
 from qrecall.tasks.storage import rates
 from qrecall.tasks.storage.schema import Form, Migration, Parts, renamed
+lazy from qrecall.circuits.custom import gates_from, instructions_of, listed_gates
+lazy from qrecall.circuits.transcript import from_transcript, transcript
 
 MOST_LISTED = 10**5
 _SPACE = "statistics sites levels fed"
@@ -59,27 +61,22 @@ def _no_whole_state() -> Any:
 
 
 def _gates(**parts: Any) -> Gates:
-    from qrecall.circuits.custom import gates_from
 
     return gates_from(**parts)
 
 
 def _gate_parts(gates: Gates) -> Parts:
-    from qrecall.circuits.custom import listed_gates
 
     return {"sites": gates.sites, "gates": listed_gates(gates.circuit)}
 
 
 def _instructions(sites: int, columns: int, cleared: list[int], operations: list[Any]) -> Any:
-    from qrecall.circuits.custom import instructions_of
-    from qrecall.circuits.transcript import from_transcript
 
     resets = [["reset", [], [site]] for site in cleared]
     return instructions_of(from_transcript(sites, columns, resets + operations))
 
 
 def _instruction_parts(step: Instructions) -> Parts:
-    from qrecall.circuits.transcript import transcript
 
     shape = {"sites": step.sites, "columns": step.columns, "cleared": list(step.cleared)}
     return shape | {"operations": transcript(step.circuit)}

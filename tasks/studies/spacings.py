@@ -129,7 +129,7 @@ def _swaps(sites: int) -> sparse.csr_array:
 
 def _by_symmetry(block: Array) -> Iterator[Floats]:
     levels, vectors = np.linalg.eigh(block)
-    rounding = _ROUNDING * max(1, abs(levels).max())
+    rounding = _ROUNDING * abs(levels).max(initial=1)
     equals = np.split(np.arange(len(levels)), np.flatnonzero(np.diff(levels) > rounding) + 1)
     # Any smooth function will do that is neither even nor odd.
     place = (levels - levels.mean()) / (levels.std() if len(equals) > 1 else 1)

@@ -29,7 +29,7 @@ class _Known:
     gates: list[CircuitInstruction] = field(default_factory=list)
 
     @classmethod
-    def alone(cls, qubit: Qubit, state: Complexes) -> "_Known":
+    def alone(cls, qubit: Qubit, state: Complexes) -> _Known:
         return cls({qubit: state}, state)
 
     def apply(self, gate: CircuitInstruction) -> None:

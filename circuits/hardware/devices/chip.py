@@ -126,7 +126,7 @@ class Chip(BackendV2):
             regions[index] = grown.qubits
         return regions
 
-    def region(self, index: int) -> "Chip":
+    def region(self, index: int) -> Chip:
         """One of its regions alone."""
         part: Any = Chip.__new__(Chip)
         kept = {name: value for name, value in vars(self).items() if name[0] != "_"}

@@ -61,7 +61,7 @@ class Noise:
         self._model: Any = given_noise(chip.backend) if chip and model is None else model
 
     @classmethod
-    def placed(cls, count: int, backend: BackendV2 | None, model: Any, qubits: Qubits) -> "Noise":
+    def placed(cls, count: int, backend: BackendV2 | None, model: Any, qubits: Qubits) -> Noise:
         """For a simulation, which repeats one step and so cannot do without resets."""
         chip = None if backend is None else Chip(backend, count, qubits)
         if chip and "reset" not in chip.target:

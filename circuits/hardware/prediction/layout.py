@@ -1,19 +1,14 @@
 """A region's work as one list of operations, on as few qubits as are in use at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qrecall.circuits.measurement.operations import CHANNEL, READ, RESET, TURN, Operation
 from qrecall.reservoirs._support.arrays import Floats, Integers
-
-if TYPE_CHECKING:
-    from qrecall.circuits.hardware.prediction.protocols import Stretch, Work
+lazy from qrecall.circuits.hardware.prediction.protocols import Stretch, Work
 
 _EMPTY = RESET[:, 0]
 

@@ -22,13 +22,13 @@ class Tally(NamedTuple):
     """[row · readings + reading, outcome], dense or sparse. They need not be whole numbers."""
 
     @classmethod
-    def of_all(cls, counts: Array) -> "Tally":
+    def of_all(cls, counts: Array) -> Tally:
         """From the counts of every outcome in order."""
         outcomes = np.arange(counts.shape[1])
         return cls(outcomes[:, None] >> np.arange(len(outcomes).bit_length() - 1) & 1, counts)
 
     @classmethod
-    def of_shots(cls, bits: Array, rows: Array, counts: Floats) -> "Tally":
+    def of_shots(cls, bits: Array, rows: Array, counts: Floats) -> Tally:
         """From `bits[shot, measured qubit]`, with each one's row and count."""
         packed = np.ascontiguousarray(np.packbits(bits, axis=1))
         _, first, outcome = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)

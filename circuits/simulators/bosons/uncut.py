@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.spaces.cut import CutState
 from qrecall.reservoirs.spaces.state import Start, State
 
-_Kind = TypeVar("_Kind", bound=type[Any])
 
-
-def with_uncut_bosons(kind: _Kind) -> _Kind:
+def with_uncut_bosons[Kind: type[Any]](kind: Kind) -> Kind:
     """The class's own `footprint` and `start` then see only cycles with levels."""
     footprint, start = kind.footprint, kind.start
 

@@ -28,7 +28,7 @@ class Distance(NamedTuple):
     """How much the uncut model's features vary in time, RMS."""
 
     @classmethod
-    def of(cls, cut: Floats, uncut: Floats) -> "Distance":
+    def of(cls, cut: Floats, uncut: Floats) -> Distance:
         return cls(np.sqrt(np.mean((cut - uncut) ** 2)).item(), uncut.var(axis=0).mean() ** 0.5)
 
 

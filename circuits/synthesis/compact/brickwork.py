@@ -4,8 +4,6 @@ With E = target† · circuit, a small rotation anywhere changes E to E(1 − iG
 the normal equations need only the G's, each as the real matrix Re G + Im G.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cache, reduce

@@ -8,8 +8,6 @@ A matrix is stored as panels of four rows. A panel holds, column after column, f
 then four imaginary parts.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
@@ -78,7 +76,7 @@ class Layout:
         particles = self.space.rest.block_of
         order = np.argsort(particles, kind="stable")
         slot, start = np.empty_like(particles), 0
-        for residue in range(min(self.period, particles.max() + 1)):
+        for residue in range(min(self.period, int(particles.max()) + 1)):
             members = order[particles[order] % self.period == residue]
             slot[members] = start + np.arange(len(members))
             start += -(-len(members) // WIDTH) * WIDTH

@@ -51,7 +51,7 @@ class Part(NamedTuple):
     terms: Integers
 
     @classmethod
-    def of(cls, plans: list[tuple[Tiles, Terms]]) -> "Part":
+    def of(cls, plans: list[tuple[Tiles, Terms]]) -> Part:
         tiles, terms = (np.hstack(columns) for columns in zip(*plans, strict=True))
         running = Tiles(*tiles)._replace(terms=Tiles(*tiles).terms.cumsum())
         return cls(np.column_stack(running), np.ascontiguousarray(terms.T))

@@ -4,8 +4,6 @@ That state is (the inputs' density matrix) ⊗ σ, so each of its entries is one
 An observable links only a few blocks, and the kernel records those entries alone.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple

@@ -70,7 +70,7 @@ class Gaussian:
         if as_normal and _turns_modes(cycle):
             stepper = EigenbasisStepper(cycles, is_gaussian)
         else:
-            stepper = SiteStepper(cycles, is_gaussian, as_normal)
+            stepper = SiteStepper(cycles, is_gaussian, bool(as_normal))
         stepper.place(state.mean, state.covariance)
         if is_gaussian and not is_unproven(cycle.replace, cycle.statistics):
             return stepper

@@ -1,7 +1,5 @@
 """A circuit's listing as the kernel's instructions."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Assembles the kernel's table of instructions, and runs it on one density matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A small open reservoir's step as matrices, found by running it on a basis of what enters it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from qrecall.reservoirs._support.arrays import Complexes, Floats, to_hermitian, to_real

@@ -112,5 +112,5 @@ def _load(swarm: Swarm, start: Start, course: Course) -> None:
         )
     else:
         swarm.states[:], swarm.keys[:] = start.covariances, start.keys.view(np.uint64)
-        if not all(map(np.array_equal, start.frame, course.frame)):
+        if not all(map(np.array_equal, start.frame, course.frame, strict=True)):
             swarm.apply(joined([Program(*start.frame), course.enter]))

@@ -39,7 +39,7 @@ class Reading(NamedTuple):
 
 @lru_cache(maxsize=4)
 def reading_of(observables: ObservableSet) -> Reading:
-    return reading_from(map(_expanded, observables.names, observables.operators))
+    return reading_from(map(_expanded, observables.names, observables.operators, strict=True))
 
 
 def reading_from(features: Iterable[Majoranas], sampled: Sequence[bool] = ()) -> Reading:

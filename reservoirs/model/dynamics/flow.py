@@ -3,8 +3,6 @@
 dρ/dt = −i[H + Σ_k u_k H_k, ρ] + Σ_j γ_j (L_j ρ L_j† − ½ {L_j† L_j, ρ})
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A fixed unitary in place of an evolution in time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """What every Hamiltonian offers, and the stage that evolves under one."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self

@@ -1,7 +1,5 @@
 """H = Σ J_ij a_i† a_j + Σ_{i<j} V_ij n_i n_j + Σ (K_i/2) n_i (n_i − 1)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache

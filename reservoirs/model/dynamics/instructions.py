@@ -1,7 +1,5 @@
 """A circuit whose gates depend on the inputs, or that resets or measures its qubits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Hamiltonians and observables that are sums of Pauli strings."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

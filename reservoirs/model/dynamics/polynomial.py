@@ -1,7 +1,5 @@
 """Hamiltonians that are written in ladder operators, for any statistics."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property

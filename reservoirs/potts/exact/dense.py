@@ -149,7 +149,7 @@ class DenseGenerator:
         self._network, self.log_configurations = network, np.zeros(size)
         # A spare zero row, which the padding takes as its neighbour.
         self.side = side = (size // SPAN + 1) * SPAN
-        self.fastest_decay = rates.sum(axis=(0, 1)).max()
+        self.fastest_decay = float(rates.sum(axis=(0, 1)).max())
         self.widest_gap = widest_gap(network)
         self._drive = network.drive
         near, held = neighbours(sites, levels), configurations(sites, levels)

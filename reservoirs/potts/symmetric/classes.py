@@ -4,8 +4,6 @@ The drive and the jumps look the same after one site's levels are shifted or ref
 has a frame, in which the first pattern is level 0, and sites whose patterns agree there are alike.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -35,7 +35,8 @@ class SymmetricGenerator:
         self._layout = layout = Layout(classes)
         self._drive, self.states = network.drive, network.levels**network.sites
         self._jumps, self.energy = _jumps_of(network, layout)
-        self.fastest_decay, self.widest_gap = 2 * self._jumps.decay.max(), widest_gap(network)
+        self.fastest_decay = 2 * float(self._jumps.decay.max())
+        self.widest_gap = widest_gap(network)
         self.log_configurations = layout.log_configurations
         self._to_chances = np.exp(layout.log_configurations / 2)
         threads = threads if layout.entries >= _THREADED_SIZE else 1

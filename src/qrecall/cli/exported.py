@@ -8,6 +8,9 @@ from typing import Any
 
 import qrecall as qr
 from qrecall.cli import options
+lazy from qrecall.cli.readers.tables import read_numbers
+lazy from qrecall.reservoirs._support import checks
+lazy from qrecall.reservoirs._support.seeds import seeded
 
 
 def observed(model: Any, observables: list[str] | None, measured: str | None, stream: bool) -> Any:
@@ -53,9 +56,6 @@ def network_from(
 
 
 def inputs_from(inputs: str | None, length: int | None, seed: int) -> Any:
-    from qrecall.cli.readers.tables import read_numbers
-    from qrecall.reservoirs._support import checks
-    from qrecall.reservoirs._support.seeds import seeded
 
     if inputs is None:
         count = checks.bounded("--length", 8 if length is None else length, options.MOST_LISTED)

@@ -1,18 +1,16 @@
 """Options that several commands share, and the objects that they describe."""
 
-from __future__ import annotations
-
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import qrecall as qr
-
-if TYPE_CHECKING:
-    from qrecall.reservoirs.method import Method
+lazy from qrecall.circuits.hardware.devices.fakes import fake_device
+lazy from qrecall.cli.readers.tables import read_matrix
+lazy from qrecall.reservoirs.method import Method
 
 MOST_LISTED = 10**6
 
@@ -146,7 +144,6 @@ def reals(name: str, text: str) -> list[float]:
 def couplings_from(
     file: Path | None, sites: int | None, topology: TopologyName | None, phases: bool, seed: int
 ) -> Any:
-    from qrecall.cli.readers.tables import read_matrix
 
     if file:
         refuse_unused("with --couplings", sites=sites, topology=topology, phases=phases)
@@ -212,8 +209,6 @@ def method_from(
         circuit["circuit_levels"] = circuit_levels
         refuse_unused("on the exact method: add --method aer or compiled", **circuit, device=device)
     else:
-        from qrecall.circuits.hardware.devices.fakes import fake_device
-
         default = (
             SynthesisName.compact
             if (device or circuit_levels) and not (order or steps)

@@ -1,7 +1,5 @@
 """What every command shows and writes: errors, progress, tables, figures and result files."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys
@@ -9,17 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
+lazy from matplotlib.figure import Figure
+lazy from rich import box, markup, progress
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
 
 from qrecall.reservoirs._support.files import NameTakenError, checked_output, numbered, replacing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from qrecall.reservoirs.method import Progress
-    from qrecall.tasks.storage.results import Results
+lazy from qrecall.reservoirs.method import Progress
+lazy from qrecall.tasks.storage.results import RESULT_SUFFIXES, Results, save_results
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 _displaced: list[NameTakenError] = []
@@ -50,8 +48,6 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Progress]:
-    from rich import markup, progress
-    from rich.console import Console
 
     console = Console(stderr=True)
     columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
@@ -60,9 +56,6 @@ def progress_bar(label: str, total: int | None) -> Iterator[Progress]:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
 
     columns = (Column(name, justify="right", overflow="fold") for name in header)
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -112,7 +105,6 @@ class Outputs:
         overwrite: bool,
         inputs: Sequence[Path | None] = (),
     ) -> None:
-        from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
         self.plot = checked_new(
             plot or unused_path(stem, ".png"), FIGURE_SUFFIXES, overwrite, inputs
@@ -122,7 +114,6 @@ class Outputs:
 
     @contextmanager
     def figure(self, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Figure]:
-        from matplotlib.figure import Figure
 
         figure = Figure(size, layout="constrained")
         yield figure
@@ -130,7 +121,6 @@ class Outputs:
             figure.savefig(scratch, dpi=150)
 
     def save(self, results: Results) -> None:
-        from qrecall.tasks.storage.results import save_results
 
         if self.out:
             with writing("Results", self.out, self._overwrite) as scratch:

@@ -1,7 +1,5 @@
 """What the estimators share: searchable reservoirs, and a check that a fit is still current."""
 
-from __future__ import annotations
-
 from itertools import islice
 from numbers import Number
 from typing import Any, ClassVar
@@ -114,7 +112,7 @@ def _same(first: Any, second: Any) -> bool:
     if first is second:
         return True
     if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(_same, first, second))
+        return len(first) == len(second) and all(map(_same, first, second, strict=True))
     plain = isinstance(first, Number | str) and isinstance(second, Number | str)
     # The text settles NaN, which equals nothing.
     return plain and (first == second or repr(first) == repr(second))

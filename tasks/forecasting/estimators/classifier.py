@@ -1,7 +1,5 @@
 """Labels for whole sequences."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Forecasts many steps ahead, with intervals and baselines from a backtest."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

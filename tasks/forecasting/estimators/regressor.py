@@ -1,7 +1,5 @@
 """Targets from a series, row by row."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

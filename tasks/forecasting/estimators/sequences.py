@@ -1,7 +1,5 @@
 """Telling one series from several, and the rows that follow a series from that series again."""
 
-from __future__ import annotations
-
 import hashlib
 from typing import Any, NamedTuple
 

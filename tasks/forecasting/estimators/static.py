@@ -1,7 +1,5 @@
 """An extreme learning machine: every row is a sample of its own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The transformer, and how it and the regressor run a series. Rows are times, oldest first."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator
 from typing import Any, Literal

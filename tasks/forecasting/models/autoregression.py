@@ -1,7 +1,5 @@
 """A linear model of a series' next step, which is fed its own answers to look further ahead."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

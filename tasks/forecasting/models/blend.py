@@ -1,7 +1,5 @@
 """The forecast of a few related columns: models weighted by how they did on held-out rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 

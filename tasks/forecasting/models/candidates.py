@@ -1,7 +1,5 @@
 """The models that compete for a series, and the choice of each one's settings."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """An autoregression that reservoirs correct at every step."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial
@@ -118,5 +116,5 @@ def _fading(member: Reservoir) -> float:
     if member.statistics == "boson" and pumped:
         # Their gain may all but cancel the loss.
         return 0.0
-    loss = float(np.min(member.loss)) + (member.between.loss if member.between else 0.0)
+    loss = float(np.asarray(member.loss).min()) + (member.between.loss if member.between else 0.0)
     return loss * member.dt / 2

@@ -1,7 +1,5 @@
 """Choosing the reservoirs, input curves and penalty of a closed loop."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """How far a forecast may be off, from the errors that it made on held-out rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

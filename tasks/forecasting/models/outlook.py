@@ -1,7 +1,5 @@
 """What every model of a series is asked, and the bounds that no answer may leave."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol

@@ -5,13 +5,13 @@ of Holt-Winters, whose season adapts. statsmodels estimates them and runs their 
 parameters are kept, so that a filter can be run over later rows without another fit.
 """
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+lazy from statsmodels.tsa.seasonal import seasonal_decompose
 
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.tasks.forecasting.models.outlook import Outlook, filled, is_shock
@@ -25,9 +25,6 @@ _WEIGHTS = 2, 1, 1
 
 
 def _model(values: Floats, **options: Any) -> Any:
-    # On use, since statsmodels is slow to load.
-    from statsmodels.tsa.exponential_smoothing.ets import ETSModel
-
     return ETSModel(values, **options)
 
 
@@ -85,7 +82,6 @@ class Season:
 
 def _season(values: Floats, period: int, multiplies: bool) -> tuple[Season, float]:
     """The classical pattern, shrunk to the share of its variance that is not noise; that share."""
-    from statsmodels.tsa.seasonal import seasonal_decompose
 
     neutral = float(multiplies)
     if period == 1 or len(values) < 2 * period:

@@ -36,7 +36,7 @@ def extended(
         places = np.arange(len(values)) + (0 if again and labelled else len(series))
     else:
         places = _places(times, index)
-    if (added := places.max() + 1 - len(times)) > 0:
+    if (added := int(places.max()) + 1 - len(times)) > 0:
         times = times.append(continued(times, added))
     series = np.pad(series, ((0, max(0, added)), (0, 0)), constant_values=np.nan)
     series[places] = np.where(np.isnan(values), series[places], values)

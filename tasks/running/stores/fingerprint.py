@@ -17,7 +17,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, MappingProxyType, ModuleType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from qrecall.tasks.ensembles import subclasses
 from qrecall.tasks.ensembles.family import Family
 from qrecall.tasks.running.stores.origins import library_of
 from qrecall.tasks.running.stores.reads import file_digest
+lazy from qrecall.circuits.description import defining_parts
 
 _STOCK: Any = pickle._Pickler
 _PLAIN = type(None), bool, int, float, complex, str, bytes, list, dict, tuple
@@ -105,6 +106,9 @@ class _Hasher(NumpyHasher):
             super().memoize(value)
 
     def save(self, value: Any) -> None:
+        # Whether a lazy import has been used yet is no part of a job.
+        if isinstance(value, LazyImportType):
+            value = value.resolve()
         self.last_type = kind = type(value)
         if kind is str:
             self.names.add(value)
@@ -154,8 +158,6 @@ class _Hasher(NumpyHasher):
         if "qrecall" in packages and dataclasses.is_dataclass(value):
             return _model_parts(value)
         if packages & {"qiskit", "qiskit_aer"}:
-            from qrecall.circuits.description import defining_parts
-
             return defining_parts(value)
         return None
 
@@ -207,7 +209,8 @@ def _members(namespace: type) -> list[tuple[str, Any]]:
     return sorted(
         (name, member)
         for name, member in vars(namespace).items()
-        if isinstance(member, _DESCRIPTORS) or not name.startswith(("__", "_abc_", "@"))
+        if (isinstance(member, _DESCRIPTORS) or not name.startswith(("__", "_abc_", "@")))
+        and not name.startswith("__annotate")
     )
 
 

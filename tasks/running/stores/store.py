@@ -11,8 +11,9 @@ from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from numbers import Real
+from operator import eq
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -147,7 +148,7 @@ class Store:
                 for side in (old, self._manifest["settings"])
             )
             if before != now:
-                shown = max(0, len(os.path.commonprefix([before, now])) - 60)  # noqa: RUF071
+                shown = max(0, sum(takewhile(bool, map(eq, before, now, strict=False))) - 60)
                 self._refuse(f"its {name} has {before[shown:]:.160}; got {now[shown:]:.160}")
 
     def _refuse(self, reason: str) -> NoReturn:
@@ -155,9 +156,7 @@ class Store:
             f"{self._name} was made with other settings: {reason}. Name a new folder as the store"
         )
 
-    def run(
-        self, scheduler: Scheduler, units: Sequence[Unit]
-    ) -> Generator[tuple[int, Results], None, None]:
+    def run(self, scheduler: Scheduler, units: Sequence[Unit]) -> Generator[tuple[int, Results]]:
         """Each unit's index and result, stored ones first and the others as they finish."""
         files = (Stored(self._folder, index) for index in range(len(units)))
         stored = {index: unit for index, unit in enumerate(files) if unit.path.exists()}

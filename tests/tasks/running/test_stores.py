@@ -98,6 +98,8 @@ HIDING_PLACES = {
     "library's decorator": "@contextlib.contextmanager\ndef c(): yield K\n"
     "def value():\n with c() as k: return k",
     "numba": "@numba.njit\ndef value(): return K",
+    "frozendict": "F = frozendict(k=K)\ndef value(): return F['k']",
+    "annotated class": "class C:\n k: int = K\ndef value() -> int: return C.k",
     "eval": "k = K\ndef value(): return eval('k')",
     "module": "M = types.ModuleType('mine')\nM.k = K\ndef value(): return M.k",
     "generator's seed": "R = np.random.default_rng(K)\n"
@@ -232,6 +234,15 @@ def test_a_gate_is_its_definition():
         return fingerprint(outer).values
 
     assert digest(0.1) == digest(0.1) != digest(0.1 + 1e-12)
+
+
+def test_a_lazy_import_counts_as_what_it_names_before_and_after_its_first_use():
+    task = own_task("lazy from math import tau\ndef value(): return tau", 0)
+    before = fingerprint(task)
+    task(NETWORK)
+    assert fingerprint(task) == before
+    other = own_task("lazy from math import pi as tau\ndef value(): return tau", 0)
+    assert fingerprint(other).values != before.values
 
 
 def test_one_script_has_one_fingerprint_in_every_process():

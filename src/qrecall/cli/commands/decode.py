@@ -10,6 +10,9 @@ import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
 from qrecall.cli.output import checked_new, unused_path, writing
+lazy from qrecall.cli.readers.features import as_results
+lazy from qrecall.cli.readers.tables import read_text
+lazy from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
 
 def decode(
@@ -26,9 +29,6 @@ def decode(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn an experiment's results into features and their standard errors."""
-    from qrecall.cli.readers.features import as_results
-    from qrecall.cli.readers.tables import read_text
-    from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
     overwrite = overwrite and out is not None
     out = checked_new(out or unused_path("features", ".csv"), RESULT_SUFFIXES, overwrite, counts)

@@ -9,6 +9,13 @@ from qrecall.cli import options
 from qrecall.cli.exported import inputs_from, network_from, observed
 from qrecall.cli.options import StatisticsName, SynthesisName, option
 from qrecall.cli.output import checked_new, unused_path, writing
+lazy from qrecall.circuits.hardware import formats
+lazy from qrecall.circuits.hardware.arguments import usual_synthesis
+lazy from qrecall.circuits.hardware.devices.fakes import fake_device
+lazy from qrecall.circuits.synthesis.step import two_qubit_gates
+lazy from qrecall.cli.readers.features import as_results
+lazy from qrecall.reservoirs._support.files import checked_folder
+lazy from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
 _NETWORK = "Potts network, instead of a reservoir"
 
@@ -96,12 +103,6 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model's circuit, or with --device a whole experiment in the device's gates."""
-    from qrecall.circuits.hardware import formats
-    from qrecall.circuits.hardware.arguments import usual_synthesis
-    from qrecall.circuits.hardware.devices.fakes import fake_device
-    from qrecall.circuits.synthesis.step import two_qubit_gates
-    from qrecall.reservoirs._support.files import checked_folder
-    from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
     sources = [couplings, Path(inputs) if inputs else None]
     if draw:
@@ -198,7 +199,6 @@ def export(
 
 
 def _save_prediction(job: Any, record: Any, path: Path, overwrite: bool) -> None:
-    from qrecall.cli.readers.features import as_results
 
     settings = {"protocol": record.protocol, "predicted_for": job.report.device}
     results = as_results(job.names, record.features, record.errors, record.inputs, **settings)

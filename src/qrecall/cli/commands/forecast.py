@@ -9,6 +9,9 @@ import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
 from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, unused_path, writing
+lazy from qrecall.cli.readers.series import read_series
+lazy from qrecall.reservoirs._support import checks
+lazy from qrecall.tasks.storage.results import write_csv
 
 
 def forecast(
@@ -38,9 +41,6 @@ def forecast(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Forecast a column of a table, and compare its models in a backtest."""
-    from qrecall.cli.readers.series import read_series
-    from qrecall.reservoirs._support import checks
-    from qrecall.tasks.storage.results import write_csv
 
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be . or ,; got {decimal!r}")

@@ -2,17 +2,21 @@
 
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import numpy as np
+lazy import xarray as xr
 
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import InputName, MethodName, StatisticsName, option
 from qrecall.cli.output import Outputs, print_table, progress_bar
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from qrecall.reservoirs.method import Progress
+lazy from qrecall.circuits.lowering.code import Code
+lazy from qrecall.reservoirs.method import Progress
+lazy from qrecall.tasks.capacities.memory import DelayTask
+lazy from qrecall.tasks.plots.curves import curves, quartiles
+lazy from qrecall.tasks.running.realizations import Realizations
+lazy from qrecall.tasks.storage.results import side_by_side
 
 _CHECKED_STEPS = 200
 _CURVES_A_TABLE = 4
@@ -76,9 +80,6 @@ def memory(
     Without --statistics it compares all three, and first checks small circuits on Aer against the
     exact values.
     """
-    from qrecall.tasks.capacities.memory import DelayTask
-    from qrecall.tasks.running.realizations import Realizations
-    from qrecall.tasks.storage.results import side_by_side
 
     outputs = Outputs("memory", plot, out, overwrite, [couplings])
     how = options.method_from(
@@ -139,7 +140,7 @@ def memory(
         spread = f", median and quartiles of {count:,} realizations" if count > 1 else ""
         qr.plot_memory(capacity, figure.subplots()).set_title(f"{capacity.sites} sites{spread}")
 
-    def from_a_full_start(label: str, places: list[int], advance: "Progress") -> "xr.DataArray":
+    def from_a_full_start(label: str, places: list[int], advance: Progress) -> xr.DataArray:
         full = [1] * int(capacity.sites)
         source = Realizations(models[label], how, seed, full, workers, places)
         return DelayTask(source, wanted, washout, train, test, False).powers(powers)(advance)
@@ -165,9 +166,6 @@ def _kinds(
 
 
 def _check_circuits(seed: int) -> None:
-    import numpy as np
-
-    from qrecall.circuits.lowering.code import Code
 
     inputs, rows = np.random.default_rng(seed).random(_CHECKED_STEPS), []
     for label, reservoir in {
@@ -188,11 +186,10 @@ def _check_circuits(seed: int) -> None:
 
 
 def _print_effect_of_start(
-    results: dict[str, "xr.DataArray"],
-    from_a_full_start: Callable[[str, list[int], "Progress"], "xr.DataArray"],
+    results: dict[str, xr.DataArray],
+    from_a_full_start: Callable[[str, list[int], Progress], xr.DataArray],
 ) -> None:
     """Runs again those that have not forgotten their start, to say how much that matters."""
-    import numpy as np
 
     slow = {label: np.flatnonzero(~found.forgotten).tolist() for label, found in results.items()}
     if not (count := sum(map(len, slow.values()))):
@@ -213,8 +210,7 @@ def _print_effect_of_start(
     print(textwrap.fill(text + " A longer --washout reduces it." * bool(of_median > _MATTERS), 80))
 
 
-def _print_quartiles(capacity: "xr.DataArray") -> None:
-    from qrecall.tasks.plots.curves import curves, quartiles
+def _print_quartiles(capacity: xr.DataArray) -> None:
 
     cell = "{1:.3f} ({0:.2f}-{2:.2f})" if "realization" in capacity.dims else "{1:.3f}"
     title = "Memory capacity" + (": median (quartiles)" if "realization" in capacity.dims else "")

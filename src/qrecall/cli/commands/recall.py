@@ -5,11 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy import numpy as np
+lazy import xarray as xr
 
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
 from qrecall.cli.output import Outputs, print_table, progress_bar
+lazy from qrecall.cli.readers.images import IMAGE_SUFFIXES, read_image
+lazy from qrecall.cli.readers.strings import composed, read_strings
+lazy from qrecall.reservoirs._support.seeds import seeded
+lazy from qrecall.tasks.plots.potts import shortened
+lazy from qrecall.tasks.potts import samples
+lazy from qrecall.tasks.potts.retrieval import corrupt
+lazy from qrecall.tasks.storage.description import as_attributes
 
 _MOST_DAMAGED = 8
 _TRIALS = 12
@@ -64,10 +73,6 @@ def recall(
 
     Without files it stores six pictures of its own. Without --cue it damages the stored patterns.
     """
-    import numpy as np
-
-    from qrecall.tasks.plots.potts import shortened
-    from qrecall.tasks.storage.description import as_attributes
 
     if cue:
         options.refuse_unused("with --cue", corruption=corruption, missing=missing)
@@ -129,11 +134,6 @@ def recall(
 
 
 def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str], Any]:
-    import numpy as np
-
-    from qrecall.cli.readers.images import IMAGE_SUFFIXES, read_image
-    from qrecall.cli.readers.strings import read_strings
-    from qrecall.tasks.potts import samples
 
     pictures = [path.suffix.lower() in IMAGE_SUFFIXES for path in files]
     if all(pictures):
@@ -155,8 +155,6 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
 
 
 def _read_cue(memory: Any, cue: str) -> Any:
-    from qrecall.cli.readers.images import read_image
-    from qrecall.cli.readers.strings import composed
 
     if memory.alphabet is None:
         return read_image(Path(cue))
@@ -167,10 +165,6 @@ def _read_cue(memory: Any, cue: str) -> Any:
 def _damaged(
     names: list[str], memory: Any, corruption: float, missing: float, seed: int
 ) -> dict[str, Any]:
-    import numpy as np
-
-    from qrecall.reservoirs._support.seeds import seeded
-    from qrecall.tasks.potts.retrieval import corrupt
 
     for name, share in (("corruption", corruption), ("missing", missing)):
         if not 0 <= share < 1:
@@ -188,7 +182,6 @@ def _damaged(
 
 
 def _results(names: list[str], cues: list[str], recalls: list[Any]) -> Any:
-    import xarray as xr
 
     spelled = [
         r.pattern.rstrip()

@@ -7,6 +7,8 @@ import typer
 from qrecall.cli import options
 from qrecall.cli.options import option
 from qrecall.cli.output import Outputs, progress_bar
+lazy from qrecall.tasks.potts import paper as potts
+lazy from qrecall.tasks.studies.paper import FIGURES, Scale
 
 
 def reproduce(
@@ -27,8 +29,6 @@ def reproduce(
 
     P1 to P5 follow the text of Fiorelli, Lesanovsky and Müller, and are not copies of its figures.
     """
-    from qrecall.tasks.potts import paper as potts
-    from qrecall.tasks.studies.paper import FIGURES, Scale
 
     figures = FIGURES | potts.FIGURES
     if (name := figure.upper()) not in figures:

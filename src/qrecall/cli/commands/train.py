@@ -4,11 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy import numpy as np
 
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.options import option
 from qrecall.cli.output import checked_new, print_table, writing
+lazy from qrecall.cli.readers.features import read_record
+lazy from qrecall.cli.readers.tables import read_numbers
+lazy from qrecall.reservoirs._support import checks
+lazy from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
 
 def train(
@@ -35,9 +40,6 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a linear readout on an experiment's features, and score it beside classical models."""
-    from qrecall.cli.readers.features import read_record
-    from qrecall.reservoirs._support import checks
-    from qrecall.tasks.storage.results import RESULT_SUFFIXES
 
     if out:
         checked_new(out, RESULT_SUFFIXES, overwrite, [features, targets])
@@ -70,10 +72,6 @@ def _task(
     record: Any, targets: Path | None, ahead: int | None, delay: int | None
 ) -> tuple[Any, Any, str]:
     """The steps that have a target, those targets, and the task's name."""
-    import numpy as np
-
-    from qrecall.cli.readers.tables import read_numbers
-    from qrecall.reservoirs._support import checks
 
     steps = len(record.inputs)
     if targets:

@@ -28,7 +28,7 @@ def as_results(
     return results.assign_coords({k: ("step", own) for k, own in zip(labels, columns, strict=True)})
 
 
-def read_record(path: Path) -> "qr.Record":
+def read_record(path: Path) -> qr.Record:
     if path.suffix.lower() == ".nc":
         results = qr.load_results(path)
         table = results.to_dataframe().reset_index().assign(protocol=results.attrs.get("protocol"))

@@ -26,7 +26,7 @@ def read_cells(path: Path) -> pd.DataFrame:
     if path.suffix.lower() == ".xlsx":
         try:
             separator, cells = None, pd.read_excel(path, header=None, dtype=str, engine="openpyxl")
-        except (BadZipFile, KeyError):
+        except BadZipFile, KeyError:
             raise ValueError(f"{path} is not an xlsx workbook: save it as one, or as CSV") from None
         # A workbook stores a day as its midnight.
         cells = cells.fillna("").map(lambda cell: cell.removesuffix(" 00:00:00"))
