@@ -25,7 +25,7 @@ def contestants(width):
 
     yield "ridge on the pixels", [ridge()], {}
     logistic = LogisticRegression(max_iter=5000)
-    yield "logistic regression on the pixels", [logistic], {"C": np.geomspace(0.1, 1000, 9)}
+    yield "logistic regression on the pixels", [logistic], {"alpha": np.geomspace(10, 0.001, 9)}
     fourier = [read_out(RBFSampler(n_components=width, random_state=seed)) for seed in SEEDS]
     yield "random Fourier features", fourier, {"features__gamma": np.geomspace(0.003, 0.3, 6)}
     quantum = [read_out(qr.StaticTransformer(seed=seed)) for seed in SEEDS]

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from qrecall.tasks.forecasting.linear_models import LINEAR
 from qrecall.tasks.forecasting.models.blend import Forecast
-from qrecall.tasks.forecasting.stored import LINEAR
 from qrecall.tasks.storage.schema import Migration, Parts, renamed
 
 

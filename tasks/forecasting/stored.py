@@ -19,6 +19,7 @@ from qrecall.tasks.forecasting.estimators.regressor import ReservoirRegressor
 from qrecall.tasks.forecasting.estimators.sequences import Opening
 from qrecall.tasks.forecasting.estimators.static import MixingBank, StaticTransformer
 from qrecall.tasks.forecasting.estimators.transformer import ReservoirTransformer
+from qrecall.tasks.forecasting.linear_models import LINEAR, RetiredReadout, unfitted
 from qrecall.tasks.forecasting.models.autoregression import Autoregression
 from qrecall.tasks.forecasting.models.blend import Blend, Forecast
 from qrecall.tasks.forecasting.models.closed_loop import ReservoirLoop
@@ -28,12 +29,6 @@ from qrecall.tasks.forecasting.models.smoothing import Filter, Season, SmoothedC
 from qrecall.tasks.forecasting.ridge import TimeOrderedRidge
 from qrecall.tasks.forecasting.states import StateBank
 from qrecall.tasks.storage.schema import Form, Parts
-
-LINEAR = (
-    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"),
-    *("BayesianRidge", "HuberRegressor", "RidgeClassifier", "RidgeClassifierCV"),
-    "LogisticRegression",
-)
 
 
 class LinearReadout(BaseEstimator):
@@ -95,10 +90,10 @@ def _table_parts(table: pd.DataFrame) -> Parts:
     return {"data": table.to_numpy(), "index": list(table.index), "columns": list(table)}
 
 
-def _unfitted(name: str, parameters: Parts) -> Any:
-    if name not in LINEAR:
-        raise KeyError(name)
-    return getattr(linear_model, name)(**parameters)
+def _linear_model_parts(model: Any) -> Parts:
+    if isinstance(model, RetiredReadout):
+        return model.get_params()
+    return {"name": type(model).__name__, "parameters": model.get_params(deep=False)}
 
 
 _ROW_BY_ROW = "reservoir method span warmup continues n_features_in_ feature_names_in_ bank_"
@@ -108,13 +103,7 @@ _READOUT = _estimator_form(
     "readout", LinearReadout, "coef_ intercept_ classes_ n_features_in_ penalty_"
 )
 _RIDGE = Form("time-ordered ridge", (), "penalties", TimeOrderedRidge)
-_LINEAR_MODEL = Form(
-    "linear model",
-    (),
-    "name parameters",
-    _unfitted,
-    lambda model: {"name": type(model).__name__, "parameters": model.get_params(deep=False)},
-)
+_LINEAR_MODEL = Form("linear model", (), "name parameters", unfitted, _linear_model_parts)
 FORMS = (
     _estimator_form("transformer", ReservoirTransformer, _ROW_BY_ROW + " opening_ states_"),
     _estimator_form(
@@ -165,6 +154,8 @@ def standing_in(value: Any) -> Form | None:
     kind = type(value)
     if kind is TimeOrderedRidge:
         return _READOUT if hasattr(value, "coef_") else _RIDGE
+    if kind is RetiredReadout:
+        return _LINEAR_MODEL
     if kind.__name__ in LINEAR and kind is getattr(linear_model, kind.__name__):
         return _READOUT if hasattr(value, "coef_") else _LINEAR_MODEL
     return None

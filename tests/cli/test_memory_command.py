@@ -21,9 +21,9 @@ def test_the_comparison_checks_circuits_and_draws_four_curves(qrecall):
 
 
 def test_it_says_how_much_the_start_changes_the_numbers(qrecall):
-    output = " ".join(qrecall("memory --statistics fermion --size 30 --washout 100").split())
+    output = " ".join(qrecall("memory --statistics fermion --size 30 --washout 1500").split())
     empty, full = (
-        qr.memory_capacity(qr.Ensemble("fermion", size=30), washout=100, initial=[held] * 4)
+        qr.memory_capacity(qr.Ensemble("fermion", size=30), washout=1500, initial=[held] * 4)
         for held in (0, 1)
     )
     medians = abs(full.median("realization") - empty.median("realization")).max()

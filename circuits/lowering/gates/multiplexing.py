@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import ParameterExpression, ParameterVector
 
 from qrecall.reservoirs._support.arrays import Floats
 
@@ -40,6 +40,10 @@ def multiplexed_turns(
     on_line: bool = False,
 ) -> None:
     """`multiplexed_ry`, from `turns_of` its angles or from parameters for those."""
+    if any(isinstance(angle, ParameterExpression) for angle in spectrum):
+        # Qiskit cannot assign an expression whose parameters have cancelled.
+        _append_turns(circuit, spectrum, controls, target, on_line)
+        return
     gates = _multiplexor(tuple(controls), target, on_line).assign_parameters(spectrum)
     circuit.compose(gates, range(gates.num_qubits), inplace=True, copy=False)
 
@@ -49,6 +53,13 @@ def _multiplexor(controls: tuple[int, ...], target: int, on_line: bool) -> Quant
     """With its angles open: filling them in is far quicker than appending each gate again."""
     circuit = QuantumCircuit(max(target, *controls, 0) + 1)
     spectrum = ParameterVector("multiplexed", 2 ** len(controls))
+    _append_turns(circuit, spectrum, controls, target, on_line)
+    return circuit
+
+
+def _append_turns(
+    circuit: QuantumCircuit, spectrum: Any, controls: Sequence[int], target: int, on_line: bool
+) -> None:
     gray = [index ^ index >> 1 for index in range(len(spectrum))]
     for word, following in zip(gray, gray[1:] + gray[:1], strict=True):
         circuit.ry(spectrum[word], target)
@@ -58,7 +69,6 @@ def _multiplexor(controls: tuple[int, ...], target: int, on_line: bool) -> Quant
             ladder = list(pairwise([*way, target]))
             for pair in ladder + ladder[-2::-1]:
                 circuit.cx(*pair)
-    return circuit
 
 
 def multiplexed_rz(

@@ -33,7 +33,7 @@ def read_record(path: Path) -> qr.Record:
         results = qr.load_results(path)
         table = results.to_dataframe().reset_index().assign(protocol=results.attrs.get("protocol"))
     else:
-        table = pd.read_csv(path, float_precision="round_trip")
+        table = pd.read_csv(path)
     inputs = list(table.filter(regex=r"^input\d*$"))
     if not inputs or not {"step", "feature", "value", "standard_error"} <= set(table):
         raise ValueError(
