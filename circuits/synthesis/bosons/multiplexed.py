@@ -13,7 +13,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Operator, Pauli, PauliList
-from scipy.linalg import block_diag, cossin, hadamard
+from scipy.linalg import cossin, hadamard
 
 from qrecall.circuits.synthesis.bosons.routes import routed, without_frame
 from qrecall.reservoirs._support.arrays import Floats
@@ -102,8 +102,9 @@ def _decomposed(blocks: Floats, turning: Sequence[int]) -> Iterator[tuple[int, F
         last, _, first = cossin(block, half, half, separate=True)
         for side in (*(each.T for each in last), *first):
             side[0] *= np.sign(np.linalg.det(side))
-        middle = block_diag(*last).T @ block @ block_diag(*first).T
-        angles += [2 * np.arctan2(middle.diagonal(-half), middle.diagonal()[:half])] * 2
+        turned = block[:, :half] @ first[0].T
+        cosines, sines = np.vecdot(last, turned.reshape(2, half, half), axis=1)
+        angles += [2 * np.arctan2(sines, cosines)] * 2
         firsts += first
         lasts += last
     yield from _decomposed(np.array(firsts), turning[1:])

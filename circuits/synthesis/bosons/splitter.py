@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.lowering.terms import pair_blocks, two_level_hop
 from qrecall.circuits.synthesis.bosons import four_levels, multiplexed
-from qrecall.circuits.synthesis.compact.boson_pair import line_hop
+from qrecall.circuits.synthesis.compact.boson_pair import rotate_blocks
 from qrecall.reservoirs._support.arrays import Complexes, Floats, dagger
 from qrecall.reservoirs.model.dynamics.hopping import pair_hamiltonian
 
@@ -33,7 +33,8 @@ def splitter_gates(levels: int, angle: float) -> QuantumCircuit:
     if levels == 4:
         return four_levels.four_level_splitter(angle)
     if pair.width not in multiplexed.WIDTHS:
-        return line_hop(pair, -angle, swap=False)
+        whole = splitter_matrix(levels, angle)
+        return rotate_blocks(pair, [whole[np.ix_(own, own)] for own in pair_blocks(levels)])
     matrix = np.eye(2**pair.qubits)
     matrix[np.ix_(pair.code_words, pair.code_words)] = splitter_matrix(levels, angle)
     return multiplexed.multiplexed_pair(pair.width, matrix)

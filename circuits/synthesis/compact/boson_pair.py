@@ -37,13 +37,19 @@ def _to_total(width: int, swapped: bool) -> QuantumCircuit:
 
 
 @cache
-def _count_up(width: int) -> QuantumCircuit:
-    """Adds 1 to a number whose lowest bit is the last qubit."""
+def _from_total(width: int, swapped: bool) -> QuantumCircuit:
+    return _to_total(width, swapped).inverse()
+
+
+@cache
+def _counting(width: int) -> tuple[QuantumCircuit, QuantumCircuit]:
+    """Gates that add 1 to a number whose lowest bit is the last qubit, and their inverse."""
     circuit = QuantumCircuit(width)
     for qubit in range(width - 1):
         circuit.mcx(list(range(qubit + 1, width)), qubit)
     circuit.x(width - 1)
-    return transpile_block(circuit, line_target(width))
+    up = transpile_block(circuit, line_target(width))
+    return up, up.inverse()
 
 
 def _layers(pair: Code, rotations: Sequence[Floats]) -> list[Floats]:
@@ -70,11 +76,12 @@ def rotate_blocks(pair: Code, rotations: Sequence[Floats], swap: bool = False) -
     words = _spelled(controls, target)
     for index, angles in enumerate(_layers(pair, rotations)):
         # Odd layers work on the level plus 1, so that their pairs differ in the lowest bit.
-        shift = _count_up(width) if index % 2 else QuantumCircuit(width)
-        circuit.compose(shift, range(width), inplace=True)
+        up, down = _counting(width) if index % 2 else (QuantumCircuit(width),) * 2
+        circuit.compose(up, range(width), inplace=True, copy=False)
         multiplexed_ry(circuit, 2 * angles[words], controls, target, on_line=True)
-        circuit.compose(shift.inverse(), range(width), inplace=True)
-    return circuit.compose(_to_total(width, swap).inverse())
+        circuit.compose(down, range(width), inplace=True, copy=False)
+    circuit.compose(_from_total(width, swap), inplace=True, copy=False)
+    return circuit
 
 
 def _spelled(controls: list[int], target: int) -> tuple[np.ndarray, np.ndarray]:
