@@ -11,20 +11,28 @@ from timing import duration, header, row, timed, unthrottled
 from qrecall.tasks.potts import paper as potts
 from qrecall.tasks.studies.paper import FIGURES, Scale
 
-ONE_IN = {"3": 25, "4L": 10, "5": 50, "6": 50, "7": 25, "B1": 5}
+ONE_IN = {"1": 10, "2": 10, "3": 50, "4L": 20, "5": 125, "6": 100, "7": 100, "B1": 50}
 """Realizations are independent and cost the same, so the time of this share is scaled."""
 
 
 @dataclass(frozen=True)
 class Share(Scale):
-    one_in: int = 1
+    draws_in: int = 1
+    steps_in: int = 1
 
-    def kinds(self, *labels, size=1000):
-        return super().kinds(*labels, size=size // self.one_in)
+    def sweep(self, task, over, **options):
+        kinds = {
+            label: kind | {"size": kind["size"] // self.draws_in}
+            for label, kind in over["reservoir"].items()
+        }
+        shorter = {"steps": options["steps"] // self.steps_in} if self.steps_in > 1 else {}
+        return super().sweep(task, over | {"reservoir": kinds}, **options | shorter)
 
 
 def compute_share(name):
-    FIGURES[name].compute(Share(full=True, one_in=ONE_IN[name]))
+    # Figure B1 has few draws, but long ones.
+    steps_in = 10 if name == "B1" else 1
+    FIGURES[name].compute(Share(full=True, draws_in=ONE_IN[name] // steps_in, steps_in=steps_in))
 
 
 def main():
