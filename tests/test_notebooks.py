@@ -7,7 +7,8 @@ from nbclient import NotebookClient
 
 import qrecall
 
-NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
+ROOT = Path(__file__).parent.parent
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"), key=lambda path: int(path.name.split("-")[0]))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -20,7 +21,7 @@ def figures(notebook):
 
 
 def test_the_manual_lists_them_all():
-    page = (NOTEBOOKS[0].parent.parent / "docs/notebooks.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/notebooks.md").read_text(encoding="utf-8")
     assert re.findall(r"[\w-]+\.ipynb", page) == [path.name for path in NOTEBOOKS]
 
 
@@ -38,3 +39,14 @@ def test_it_uses_only_public_names(path):
     code = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code")
     assert re.findall(r".*qrecall.*", code) == ["import qrecall as qr"]
     assert set(re.findall(r"\bqr\.(\w+)", code)) <= set(qrecall.__all__)
+
+
+@each_notebook
+def test_its_stored_outputs_are_clean_and_its_links_resolve(path):
+    notebook = nbformat.read(path, 4)
+    assert [out for out in outputs(notebook) if out.get("name") == "stderr" or "ename" in out] == []
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [link for link in links if not (path.parent / link).exists()] == []
