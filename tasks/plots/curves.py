@@ -30,8 +30,9 @@ def color_of(statistics: str) -> str:
     Returns:
         A hex colour from Okabe and Ito's palette, which colour-blind readers can tell apart.
 
-    >>> color_of("fermion")
-    '#009E73'
+    Examples:
+        >>> color_of("fermion")
+        '#009E73'
     """
     checks.choice("statistics", statistics, COLORS)
     return COLORS[statistics]
@@ -99,6 +100,11 @@ def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axe
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> from qrecall import Ensemble, echo_state_distance
+        >>> distance = echo_state_distance(Ensemble("qubit", 3, size=5), steps=[0, 10, 20])
+        >>> plot_curves(distance, "step").set_yscale("log")
     """
     _require_dimension(values, along)
     ax, values = axes_or_new(ax), values.sortby(along)
@@ -133,6 +139,10 @@ def plot_bars(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axes:
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> from qrecall import Ensemble, level_populations
+        >>> ax = plot_bars(level_populations(Ensemble("boson", 2, size=5, levels=3)), "level")
     """
     _require_dimension(values, along)
     ax, groups, places = axes_or_new(ax), curves(values, along), np.arange(values.sizes[along])
@@ -166,6 +176,10 @@ def plot_memory(capacity: xr.DataArray, ax: Axes | None = None) -> Axes:
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> from qrecall import Ensemble, memory_capacity
+        >>> ax = plot_memory(memory_capacity(Ensemble("fermion", 3, size=5)))
     """
     if not isinstance(capacity, xr.DataArray) or "delay" not in capacity.dims:
         raise ValueError("capacity must be a DataArray with a delay dimension")
@@ -186,6 +200,13 @@ def plot_forecast(series: Any, forecast: Any, ax: Axes | None = None) -> Axes:
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from qrecall import Reservoir, ReservoirForecaster
+        >>> tide = pd.Series(np.sin(np.arange(100) / 2), name="tide")
+        >>> model = ReservoirForecaster(Reservoir.random("qubit", 2, seed=1), horizon=5).fit(tide)
+        >>> ax = plot_forecast(tide, model.forecast())
     """
     ax, recent = axes_or_new(ax, (8, 4)), series.iloc[-max(6 * len(forecast), 100) :]
     past, ahead = (getattr(i, "to_timestamp", i.copy)() for i in (recent.index, forecast.index))

@@ -52,6 +52,10 @@ def plot_phases(diagram: xr.Dataset, figure: Figure | None = None) -> Figure:
 
     Returns:
         The figure, to save with `figure.savefig`.
+
+    Examples:
+        >>> from qrecall import phase_diagram
+        >>> figure = plot_phases(phase_diagram(1, temperature=[1.2, 2.5], drive=[0, 0.5]))
     """
     if not isinstance(diagram, xr.Dataset) or "phase" not in diagram:
         raise ValueError("diagram must be the result of phase_diagram, a Dataset with a phase")

@@ -24,12 +24,12 @@ from qrecall.tasks.plots.layout import (
     axes_or_new,
     figure_or_new,
 )
-from qrecall.tasks.potts.memory import AssociativeMemory, Recall
+from qrecall.tasks.potts.memory import AssociativeMemory, Recall, nearest_index
 
 _UNKNOWN, _WRONG = "#56B4E9", "#E69F00"
 _MOST_SHOWN = len(PALETTE)
 _LONGEST_LABEL = 24
-_FEW_TIMES = 30
+_FEW_TIMES = 15
 _AT_REST = 1e-3
 _VISIBLE = 3e-3
 
@@ -44,9 +44,9 @@ def plot_evolution(
 ) -> Axes:
     """Draw a network's overlaps with its patterns against time: the eight largest at most.
 
-    A sampled run has bands of one standard error. A recall's run begins with the cue's own
-    overlaps, and is shown until soon after it has come to rest. The cue stands apart from time 0
-    because descent first fills in its unknown sites, which alone can complete a word.
+    A sampled run has bands of one standard error. A recall's run is shown from its cue until soon
+    after it has come to rest. Descent fills in a cue's unknown sites before time 0, which alone can
+    complete a word. That step is dotted.
 
     Args:
         evolution: The result of `evolve`, or the `evolution` of a `Recall`.
@@ -55,6 +55,12 @@ def plot_evolution(
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> words = AssociativeMemory.from_strings(["fermion", "quantum"])
+        >>> ax = plot_evolution(words.recall("quentun").evolution)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()][:2]
+        ['fermion', 'quantum']
     """
     checks.instance("evolution", evolution, Evolution, "an Evolution, such as recall.evolution")
     overlaps, cue = evolution.overlaps, evolution.details.get("cue_overlaps")
@@ -65,6 +71,8 @@ def plot_evolution(
         raise ValueError(f"labels must name each of the {count} patterns; got {len(names)}")
     ax, shown = axes_or_new(ax), slice(None if cue is None else _until_rest(overlaps))
     times, errors = evolution.times[shown], evolution.overlap_errors[shown]
+    # Sampling unknown sites at random also moves the start, but only within its error.
+    is_filled = cue is not None and (abs(cue - overlaps[0]) > 1e-9 + 5 * errors[0]).any()
     before = -times[-1] / 4 or -1.0
     largest = np.sort(np.argsort(-abs(overlaps).max(axis=0))[:_MOST_SHOWN])
     for rank, k in enumerate(largest):
@@ -74,11 +82,11 @@ def plot_evolution(
         ax.plot(times, values, "-o", color=color, markersize=size, label=shortened(names[k]))
         low, high = values + np.outer([-1, 1], errors[:, k])
         ax.fill_between(times, low, high, color=color, alpha=0.2, linewidth=0)
-        if cue is not None:
-            ax.plot(
-                [before, 0], [cue[k], values[0]], ":o", color=color, ms=size or 4, markevery=[0]
-            )
-    if cue is not None:
+        if cue is not None and is_filled:
+            step = [before, 0], [cue[k], values[0]]
+            ax.plot(*step, ":o", color=color, markersize=size or 4, markevery=[0])
+    if is_filled:
+        ax.plot([], [], ":", color="black", label="filling in the gaps")
         ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= times[-1]]
         ax.set_xticks([before, *ticks], ["cue", *(f"{tick:g}" for tick in ticks)])
     if (errors > _VISIBLE).any():
@@ -109,11 +117,15 @@ def plot_recall(
 
     Returns:
         The figure, to save with `figure.savefig`. For pictures, its first axes are the cues'.
+
+    Examples:
+        >>> words = AssociativeMemory.from_strings(["fermion", "quantum"])
+        >>> figure = plot_recall(words, [words.recall("f?rm??n"), words.recall("quentun")])
     """
     shown = [recalls] if isinstance(recalls, Recall) else list(recalls)[:_MOST_SHOWN]
     if not shown:
         raise ValueError("recalls must hold at least one Recall; got none")
-    nearest = [memory.network.patterns[recall.overlaps.argmax()] for recall in shown]
+    nearest = [memory.network.patterns[nearest_index(recall)] for recall in shown]
     rows = [
         {"cue": recall.cue, "recalled": recall.levels, "nearest stored": stored}
         for recall, stored in zip(shown, nearest, strict=True)
@@ -175,6 +187,11 @@ def plot_retrieval(result: xr.DataArray | xr.Dataset, ax: Axes | None = None) ->
 
     Returns:
         The axes, to add to or to save with `ax.figure.savefig`.
+
+    Examples:
+        >>> from qrecall import PottsNetwork, retrieval_curve
+        >>> curve = retrieval_curve(PottsNetwork.random(3, 60, seed=0), [0.2, 0.6], trials=4)
+        >>> ax = plot_retrieval(curve)
     """
     if isinstance(result, xr.DataArray):
         ax = plot_curves(result, "corruption", ax)

@@ -4,6 +4,7 @@ import math
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ class Recall:
         cue: The cue, as a flat array of levels that is masked where it was unknown.
         levels: `pattern`, as a flat array with one level for each site.
         evolution: The `Evolution` of the run. With a temperature or a drive and no method, it has
-            only the first ten units of time.
+            only the first ten units of time. Its `details` also hold the "cue_overlaps", to which
+            unknown sites add nothing, and a memory's stored "strings".
         behaviour: "settled" if the network came to rest, "oscillating" if it keeps swinging, or
             "unsettled" if the time ran out first.
         temperature: The temperature that was used.
@@ -69,6 +71,11 @@ class Recall:
     evolution: Evolution = field(repr=False)
     behaviour: Behaviour
     temperature: float
+
+
+def nearest_index(recall: Recall) -> int:
+    """Of the stored pattern nearest to a result. The cue breaks a tie, as when no site was read."""
+    return int(np.argmax(recall.overlaps + 1e-9 * recall.evolution.details["cue_overlaps"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,16 +276,29 @@ class AssociativeMemory:
         levels = _leading_levels(outcome, bool(drive))
         unread = np.ma.getmaskarray(levels)
         same = np.flatnonzero((network.patterns == np.ma.getdata(levels)).all(axis=1))
+        details = {**outcome.evolution.details, "cue_overlaps": self._overlaps(known)}
+        if self.alphabet:
+            details["strings"] = self._strings
         return Recall(
             self.decode(levels),
             int(same[0]) if len(same) and not unread.any() else None,
-            overlaps_of(network, np.eye(q)[np.ma.getdata(levels)] * ~unread[:, None]),
+            self._overlaps(levels),
             known,
             levels,
-            outcome.evolution,
+            # Not `replace`, which would compute the deferred state.
+            Evolution(**vars(outcome.evolution) | {"details": details}),
             outcome.behaviour,
             network.temperature,
         )
+
+    @cached_property
+    def _strings(self) -> tuple[str, ...]:
+        return tuple(map(self.decode, self.network.patterns))
+
+    def _overlaps(self, levels: Array) -> Floats:
+        """Masked sites add nothing."""
+        held = np.eye(self.network.levels)[np.ma.filled(levels, 0)]
+        return overlaps_of(self.network, held * ~np.ma.getmaskarray(levels)[:, None])
 
     def _completed(self, cue: Array) -> Array:
         """Unknown sites in their best level given the known ones; random levels would be noise."""

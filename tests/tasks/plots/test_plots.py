@@ -157,3 +157,32 @@ def test_a_forecast_hides_nothing():
     figure = qr.plot_forecast(series, table, new_axes()).figure
     assert legend_texts(figure) == ["data", "forecast", "prediction interval"]
     assert faults(figure) == []
+
+
+WORDS = ["fermion", "quantum", "circuit"]
+
+
+@pytest.mark.parametrize(
+    ("cue", "start", "has_gaps"),
+    # Of 12 letters, a right one counts 1 and a wrong one -1/11.
+    [("qu?nt??", 4 / 7, True), ("quintim", (5 - 2 / 11) / 7, False), ("qu?nt?n", 43 / 77, True)],
+)
+def test_a_recall_moves_from_its_cue_to_a_named_word(cue, start, has_gaps):
+    words = qr.AssociativeMemory.from_strings(WORDS)
+    ax = qr.plot_evolution(words.recall(cue).evolution, new_axes())
+    assert legend_texts(ax.figure)[:3] == WORDS
+    assert ("filling in the gaps" in legend_texts(ax.figure)) == has_gaps
+    (color,) = (line.get_color() for line in ax.lines if line.get_label() == "quantum")
+    points = np.concatenate([line.get_xydata() for line in ax.lines if line.get_color() == color])
+    assert_allclose(points[points[:, 0].argsort(), 1][[0, -1]], [start, 1], atol=1e-3)
+    assert points[:, 0].max() < 20
+    assert faults(ax.figure) == []
+
+
+def test_where_nothing_is_recalled_the_cues_own_pattern_is_shown():
+    images = list(qr.sample_images(8).values())
+    memory = qr.AssociativeMemory.from_images(images)
+    recall = memory.recall(images[3], temperature=100)
+    assert recall.levels.count() == 0
+    shown = qr.plot_recall(memory, recall, new_figure()).axes[2].images[0].get_array()
+    assert_allclose(shown, 2 * images[3])

@@ -17,6 +17,7 @@ lazy from qrecall.cli.readers.strings import composed, read_strings
 lazy from qrecall.reservoirs._support.seeds import seeded
 lazy from qrecall.tasks.plots.potts import shortened
 lazy from qrecall.tasks.potts import samples
+lazy from qrecall.tasks.potts.memory import nearest_index
 lazy from qrecall.tasks.potts.retrieval import corrupt
 lazy from qrecall.tasks.storage.description import as_attributes
 
@@ -73,7 +74,6 @@ def recall(
 
     Without files it stores six pictures of its own. Without --cue it damages the stored patterns.
     """
-
     if cue:
         options.refuse_unused("with --cue", corruption=corruption, missing=missing)
     outputs = Outputs("recall", plot, out, overwrite, [*(files or []), *map(Path, cue or [])])
@@ -125,7 +125,7 @@ def recall(
         top, bottom = figure.subfigures(2, height_ratios=[height, 3.5], squeeze=False)[:, 0]
         qr.plot_recall(memory, recalls, top)
         axes = bottom.subplots(1, 2 + capacity)
-        labels = names if memory.alphabet else [Path(name).name for name in names]
+        labels = None if memory.alphabet else [Path(name).name for name in names]
         qr.plot_evolution(recalls[0].evolution, axes[0], labels=labels)
         axes[0].set_title(f"from the first cue, {shortened(next(iter(cues)))}")
         qr.plot_retrieval(curve, axes[1]).set_title("these patterns, by descent")
@@ -134,7 +134,6 @@ def recall(
 
 
 def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str], Any]:
-
     pictures = [path.suffix.lower() in IMAGE_SUFFIXES for path in files]
     if all(pictures):
         # A stored image has no unknown pixel: there, transparent is the white ground.
@@ -155,7 +154,6 @@ def _stored(files: list[Path], levels: int | None, rule: Any) -> tuple[list[str]
 
 
 def _read_cue(memory: Any, cue: str) -> Any:
-
     if memory.alphabet is None:
         return read_image(Path(cue))
     # What a short cue leaves out is unknown.
@@ -165,7 +163,6 @@ def _read_cue(memory: Any, cue: str) -> Any:
 def _damaged(
     names: list[str], memory: Any, corruption: float, missing: float, seed: int
 ) -> dict[str, Any]:
-
     for name, share in (("corruption", corruption), ("missing", missing)):
         if not 0 <= share < 1:
             raise ValueError(f"--{name} must be at least 0 and below 1; got {share}")
@@ -182,7 +179,6 @@ def _damaged(
 
 
 def _results(names: list[str], cues: list[str], recalls: list[Any]) -> Any:
-
     spelled = [
         r.pattern.rstrip()
         if isinstance(r.pattern, str)
@@ -190,7 +186,7 @@ def _results(names: list[str], cues: list[str], recalls: list[Any]) -> Any:
         for r in recalls
     ]
     variables = {
-        "nearest": [names[r.overlaps.argmax()] for r in recalls],
+        "nearest": [names[nearest_index(r)] for r in recalls],
         "overlap": [r.overlaps.max() for r in recalls],
         "exact": [r.index is not None for r in recalls],
         "behaviour": [r.behaviour for r in recalls],
