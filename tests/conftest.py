@@ -1,3 +1,5 @@
+import sys
+
 import matplotlib
 import numpy as np
 import pytest
@@ -13,6 +15,14 @@ settings.load_profile("quick")
 def inputs():
     """Both ends of the range, then random values."""
     return np.concatenate([[0.0, 1.0], np.random.default_rng(0).random(28)])
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    """Pyplot warns once twenty are open, which would fail whichever test drew the next."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 def pytest_configure(config):

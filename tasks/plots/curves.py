@@ -118,7 +118,7 @@ def plot_curves(values: xr.DataArray, along: str, ax: Axes | None = None) -> Axe
             median,
             _STYLES[drawn % len(_STYLES)],
             color=shades[drawn % len(shades)] if shades else None,
-            label=as_text(label),
+            label=as_text(label or ("median" if values.sizes.get("realization", 1) > 1 else "")),
             markersize=4 if len(median) <= _MOST_MARKERS else 0,
         )
         ax.fill_between(places, low, high, color=line.get_color(), alpha=0.12, linewidth=0)

@@ -117,6 +117,8 @@ def draw_chain(values: xr.DataArray, figure: Figure) -> None:
         plot_curves(values.sel(distance=distance), "step", ax).set_ylabel(f"d = {distance}")
         # Where both vanish, the first must show around the second.
         ax.lines[0].set_linewidth(3)
+        if abs(values.sel(distance=distance)).max() < 1e-10:
+            ax.text(0.5, 0.9, "both vanish", transform=ax.transAxes, ha="center", va="top")
         ax.label_outer()
     figure.supylabel(r"$\langle a_0^\dagger a_d + \mathrm{h.c.}\rangle$, at the distance d")
     share_legend(figure)

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import qrecall as qr
-from qrecall.tasks.plots import phases, potts_paper
+from qrecall.tasks.plots import phases, potts_paper, reservoir_paper
 from qrecall.tasks.potts import paper
 from qrecall.tasks.potts.survey import PHASES, phase_name
+from qrecall.tasks.studies.paper import FIGURES
 
 # On linear RGB, from Machado, Oliveira and Fernandes (2009).
 VISIONS = {
@@ -149,6 +150,17 @@ def test_a_recall_explains_its_colours():
         for cue in ("quantum", "qu?ntum", "quantun")
     ]
     assert keys == [[], ["unknown or undecided"], ["differs from the stored string"]]
+
+
+def test_a_lone_median_is_named():
+    curve = qr.retrieval_curve(qr.PottsNetwork([[0, 1, 2]]), [0, 0.4], trials=3)
+    assert legend_texts(qr.plot_retrieval(curve, new_axes()).figure) == ["median", "quartiles"]
+
+
+def test_the_chain_says_where_one_curve_hides_the_other():
+    figure = new_figure()
+    reservoir_paper.draw_chain(FIGURES["8"].compute(paper.Scale()), figure)
+    assert [ax.get_ylabel() for ax in figure.axes if ax.texts] == ["d = 1", "d = 3"]
 
 
 def test_a_forecast_hides_nothing():
