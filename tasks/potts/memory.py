@@ -279,14 +279,15 @@ class AssociativeMemory:
         details = {**outcome.evolution.details, "cue_overlaps": self._overlaps(known)}
         if self.alphabet:
             details["strings"] = self._strings
+        # Not `replace`, which would compute the deferred state.
+        fields: dict[str, Any] = vars(outcome.evolution) | {"details": details}
         return Recall(
             self.decode(levels),
             int(same[0]) if len(same) and not unread.any() else None,
             self._overlaps(levels),
             known,
             levels,
-            # Not `replace`, which would compute the deferred state.
-            Evolution(**vars(outcome.evolution) | {"details": details}),
+            Evolution(**fields),
             outcome.behaviour,
             network.temperature,
         )
