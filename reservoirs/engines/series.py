@@ -20,6 +20,8 @@ WORK_A_CALL = 2**31
 _ROUNDED_UP = 1.03
 _LARGEST_TERM = 1e3
 """Past this, the sum's cancellations would cost too many digits."""
+_LONGEST_TURN = 500.0
+"""Of one series: its time, times the ellipse's half height."""
 
 
 def rounded_up(size: float) -> float:
@@ -52,6 +54,10 @@ class Ellipse(NamedTuple):
     def flatness(self) -> float:
         flatness = (self.across - self.along) / (self.across + self.along)
         return math.copysign(max(abs(flatness), 0.1), flatness)
+
+    def parts(self, time: float, longest_decay: float) -> int:
+        """How many series this time needs, if `across` times one's time may be `longest_decay`."""
+        return math.ceil(max(self.along / _LONGEST_TURN, self.across / longest_decay) * time)
 
     def weights(self, times: Floats, count: int) -> Floats:
         """[time, order]."""
@@ -90,3 +96,14 @@ def summed(
         if terms.envelope[done] * size < tolerance:
             return done
     return None
+
+
+def in_parts(parts: int, advance: Callable[[int], bool]) -> int:
+    """Covers a time in equal parts, and halves them whenever one fails. Returns their last number.
+
+    `advance(parts)` moves on by one of that many parts, or returns False and changes nothing.
+    """
+    done = 0
+    while done < parts:
+        parts, done = (parts, done + 1) if advance(parts) else (2 * parts, 2 * done)
+    return parts

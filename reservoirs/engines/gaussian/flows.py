@@ -23,7 +23,7 @@ MOST_TABULATED = 2500
 """Entries of the two-point matrix, up to which a dephasing step can become one matrix."""
 _REACH, _TERMS = 0.25, 14
 """A norm times a time, and the terms of a Taylor series that cover twice that to rounding."""
-_LONGEST_TURN, _LONGEST_DECAY, _TOLERANCE = 500.0, 30.0, 1e-15
+_LONGEST_DECAY, _TOLERANCE = 30.0, 1e-15
 PYTHON_WORK = 5 * 10**4
 """What a call into NumPy costs, in multiply-adds."""
 
@@ -173,17 +173,20 @@ class DephasingFlow:
         spread = np.ptp(np.linalg.eigvalsh(0.5j * (own - dagger(own))), axis=1).max()
         sizes = 0.6 * _norms(own + dagger(own)).max(), spread
         ellipse = series.Ellipse(*(series.rounded_up(max(x, 1e-9 / self._time)) for x in sizes))
-        reach = max(ellipse.along / _LONGEST_TURN, ellipse.across / _LONGEST_DECAY) * self._time
-        parts, done = math.ceil(reach), 0
-        while done < parts and np.isfinite(size := np.linalg.norm(matrix)):
+
+        def advance(parts: int) -> bool:
+            nonlocal matrix
             require_terms(2 * ellipse.radius * self._time + parts)
+            if not np.isfinite(size := np.linalg.norm(matrix)):
+                return True  # No shorter time mends an overflow, which the stepper reports.
             time = self._time / parts
             # A force or a source can make the terms far larger than the first.
             size += has_sources * (1 + time * abs(drift[..., self._side :]).max(initial=0)) ** 2
             total = self._series(matrix, (drift, has_sources * source), ellipse, time, size or 1.0)
-            matrix, done, parts = (
-                (matrix, 2 * done, 2 * parts) if total is None else (total, done + 1, parts)
-            )
+            matrix = matrix if total is None else total
+            return total is not None
+
+        series.in_parts(ellipse.parts(self._time, _LONGEST_DECAY), advance)
         return matrix
 
     def _series(

@@ -12,6 +12,7 @@ from qrecall.reservoirs._kernels.two_point import evaluate
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs._support.parallel import heed_stop
 from qrecall.reservoirs._support.resources import single_threaded_blas
+from qrecall.reservoirs.engines.forgetting import stretches
 from qrecall.reservoirs.engines.gaussian.closure import SiteMoments, site_moments
 from qrecall.reservoirs.engines.gaussian.equations import equations_of
 from qrecall.reservoirs.engines.gaussian.flows import DephasingFlow, GaussianFlow, Moments
@@ -26,7 +27,8 @@ LARGEST_MOMENT = 1e15
 """Past it, the vacuum's own fluctuations are lost in rounding."""
 _CACHED_ENTRIES = 2**16
 _ENTRIES_A_CHUNK = 2**18
-_FIRST_LOOK = 32
+_OTHER_ENTRIES = 32
+"""What a reading keeps beside its moments, roughly."""
 _NEVER_THREADED = 32
 """The side of matrices that are too small for BLAS to start its threads."""
 
@@ -71,7 +73,7 @@ class TwoPointStepper:
         return SiteMoments(*(each.reshape(inputs.shape) for each in found))
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
-        size = self._entries + getattr(self._cycle.replace, "levels", 0) + _FIRST_LOOK
+        size = self._entries + getattr(self._cycle.replace, "levels", 0) + _OTHER_ENTRIES
         steps = max(1, _ENTRIES_A_CHUNK // (len(inputs) * size * self._cycle.nodes))
         before, is_large = self._moments, self._side > _NEVER_THREADED
         try:
@@ -121,16 +123,16 @@ class TwoPointStepper:
         """The two starts' difference in G and F, which obeys the equations without sources."""
         cycle, run = self._cycle, copy.copy(self)
         full = quadratures.covariance_of(self._statistics, np.eye(cycle.sites))
-        run._has_sources, done = False, 0
+        run._has_sources = False
         run.place(np.zeros(len(full)), full)
         kept = slice(2 * cycle.space.fed, None)
+        coming = stretches(inputs)
         while True:
             gaps = [run.moments(index)[1][kept, kept] for index in range(len(inputs))]
             distances = np.linalg.norm(gaps, axis=(1, 2)) / math.sqrt(8)
-            if done >= inputs.shape[1] or distances.max() < enough:
+            if distances.max() < enough or (stretch := next(coming, None)) is None:
                 return distances
-            run.advance(inputs[:, done : 2 * done + _FIRST_LOOK], None, no_progress)
-            done = 2 * done + _FIRST_LOOK
+            run.advance(stretch, None, no_progress)
 
     def state(self, index: int) -> TwoPointState:
         return TwoPointState(self._cycle.space, *self.moments(index), self._is_gaussian)

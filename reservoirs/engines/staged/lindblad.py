@@ -4,7 +4,7 @@ With G = −iH − ½ Σ γ L†L and Z = G ρ + ½ Σ γ L ρ L†, the right-h
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.engines.series import (
     WORK_A_CALL,
     Ellipse,
+    in_parts,
     rounded_up,
     summed,
     terms_of,
@@ -27,9 +28,7 @@ from qrecall.reservoirs.model.dynamics.flow import Flow
 from qrecall.reservoirs.spaces.basis import Basis
 
 TOLERANCE = 1e-14
-_LONGEST_TURN = 500.0
 _LONGEST_DECAY = 60.0
-"""Of one series: its time, times the ellipse's half height or half width."""
 
 
 @inner_loop
@@ -143,13 +142,10 @@ class Lindblad:
     def __call__(self, cells: Floats, inputs: Floats) -> None:
         ellipse = self._ellipse(inputs)
         values = self._values[0] + inputs[: len(self._values) - 1] @ self._values[1:]
-        reach = max(ellipse.along / _LONGEST_TURN, ellipse.across / _LONGEST_DECAY) * self._time
-        parts, done = math.ceil(reach) * self._shortened, 0
-        while done < parts:
-            if self._advance(cells, (self._starts, self._columns, values), ellipse, parts):
-                done += 1
-            else:
-                parts, done, self._shortened = 2 * parts, 2 * done, 2 * self._shortened
+        advance = partial(self._advance, cells, (self._starts, self._columns, values), ellipse)
+        fewest = ellipse.parts(self._time, _LONGEST_DECAY)
+        # Later steps start from the halvings that this one needed.
+        self._shortened = in_parts(fewest * self._shortened, advance) // fewest
 
     def _advance(self, cells: Floats, left: Any, ellipse: Ellipse, parts: int) -> bool:
         if not (size := math.sqrt(cells @ cells)):
