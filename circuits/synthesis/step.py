@@ -62,10 +62,6 @@ class Step:
         return replace(cycle, stages=stages)
 
     @property
-    def gate_count(self) -> int:
-        return self.repetitions * sum(len(piece.circuit) for piece in self.pieces)
-
-    @property
     def two_qubit_gates(self) -> int:
         return self.repetitions * sum(two_qubit_gates(piece.circuit) for piece in self.pieces)
 

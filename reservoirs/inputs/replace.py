@@ -123,9 +123,6 @@ class Replace:
         """The density matrices that a series of inputs gives one site."""
         return states.normalized(self.raw_states(u))
 
-    def site_state(self, u: float) -> Complexes:
-        return self.site_states(np.array([u]))[0]
-
     def fed_matrices(self, space: Basis, inputs: Floats) -> Complexes:
         """For inputs [step, column], the fed sites' matrix [step, level, level] in this space."""
         if not self.takes_numbers:
