@@ -1,4 +1,8 @@
-"""Qiskit's transpiler, one thread at a time. In Qiskit 2.1, two fail as "Already borrowed"."""
+"""Qiskit's transpiler, one thread at a time.
+
+Threads share targets and cached circuits, whose Rust data raise "Already borrowed" if one thread
+changes them while another reads. Qiskit does not promise that its transpiler never does.
+"""
 
 import threading
 from typing import Any
