@@ -63,7 +63,8 @@ class Shots:
             observables need. For a Potts network, it is how many are made at each time.
         method: The method that gives the exact state: `Exact()`, the default, or for example
             `Compiled(backend=...)` for a device's noise.
-        seed: The seed of the outcomes.
+        seed: The seed of the outcomes. Reservoirs that move or are measured differently get
+            independent noise from one seed.
         protocol: How every step is read. "restarting" draws each step's outcomes independently,
             from one long run. "rewinding" draws them from a run through `window` inputs. "online"
             takes them from the reservoir's own `measurement`, so their noise is correlated in time.
@@ -157,6 +158,18 @@ def _digest(array: np.ndarray) -> bytes:
     return hashlib.sha256(array.tobytes()).digest()
 
 
+def _reading_digest(cycle: Cycle, measuring: Measuring) -> bytes:
+    """Of what the first state does not show: what is measured, and what follows a reading."""
+    channel = cycle.channel
+    rates = np.round([channel.strength, channel.survival, channel.dephasing], 12)
+    text = [channel.basis, *channel.measured, *rates]
+    for setting in measuring.settings:
+        text += [setting.bases, *setting.qubits, setting.pairing and setting.pairing.hops]
+        if setting.modes is not None:
+            text += list(setting.modes.round(6).ravel() + 0)
+    return hashlib.sha256(" ".join(map(str, text)).encode()).digest()
+
+
 @cache
 def _outcome_map(basis: str) -> Complexes:
     """Takes a qubit's flattened density matrix to the chances of its outcomes, or to its trace."""
@@ -203,9 +216,9 @@ class _SampledStepper:
             if method.window
             else inner.start(watched, start, threads)
         )
-        # Copies that are measured in x, y and z start alike, and shared noise would cancel.
-        basis = cycles[0].channel.basis.strip("z").encode()
-        self._seeds = [[method.seed, *basis, *_digest(each.motion.signature)] for each in cycles]
+        # Copies that are only read differently start alike, and shared noise would cancel.
+        read = _reading_digest(cycles[0], self._measuring)
+        self._seeds = [[method.seed, *read, *_digest(each.motion.signature)] for each in cycles]
         self._generators: dict[int, list[np.random.Generator]] = {}
         self._followed: dict[int, Followed] = {}
         self._blur, self._follow = 0.0, None
