@@ -11,7 +11,7 @@ from qrecall.circuits.lowering.between import qubit_count
 from qrecall.circuits.lowering.blocks import Blocks
 from qrecall.circuits.lowering.code import Code
 from qrecall.circuits.measurement import jumps
-from qrecall.circuits.measurement.history import Fed, History
+from qrecall.circuits.measurement.history import History
 from qrecall.circuits.measurement.operations import READ, Fused, Tape
 from qrecall.circuits.simulators.method import CircuitMethod
 from qrecall.circuits.synthesis.compact.fitted import target_on_code
@@ -29,9 +29,9 @@ class Rewinding:
     def __init__(
         self, method: Method, cycles: Sequence[Cycle], start: Start, threads: int, window: int
     ) -> None:
-        self._history = History(start, len(cycles), cycles[0].replace.columns, window)
+        self._history = History(start, cycles, window)
         self._inner = method.start(cycles, self._history.origin, threads)
-        self._rewind, self._space, self._window = self._inner.checkpoint(), cycles[0].space, window
+        self._rewind, self._window = self._inner.checkpoint(), window
 
     def advance(self, inputs: Floats, features: Floats | None, progress: Progress) -> None:
         whole = self._history.before(inputs)
@@ -53,9 +53,8 @@ class Rewinding:
         return self._inner.forgetting(inputs, enough)
 
     def state(self, index: int) -> State:
-        history = self._history
-        self._restart(history.inputs)
-        return Fed(self._space, history.origin, history.inputs[index], self._inner.state(index))
+        self._restart(self._history.inputs)
+        return self._history.state(index, self._inner.state(index))
 
     def details(self, index: int) -> Mapping[str, Any]:
         return {**self._inner.details(index), "window": self._window}

@@ -21,7 +21,7 @@ from qrecall.circuits.hardware.running.networks import evolution_of
 from qrecall.circuits.hardware.running.spending import Spender
 from qrecall.circuits.hardware.running.store import Store
 from qrecall.circuits.lowering.gates.transpiler import TRANSPILING
-from qrecall.circuits.measurement.history import Fed, History
+from qrecall.circuits.measurement.history import History
 from qrecall.circuits.measurement.protocols import Protocol, Window, checked_window, chosen
 from qrecall.circuits.synthesis.step import Synthesis, on_qubits
 from qrecall.circuits.synthesis.trotter import Trotter
@@ -178,7 +178,7 @@ class _DeviceStepper:
             None if self._protocol == "online" else needed_window([c], window) for c in cycles
         ]
         longest = max(self._windows) if all(self._windows) else None
-        self._history = History(start, len(cycles), cycles[0].replace.columns, longest)
+        self._history = History(start, cycles, longest)
         if isinstance(origin := self._history.origin, State):
             raise ValueError(
                 "a device starts from occupations, or carries on from the state of its own run; "
@@ -216,7 +216,7 @@ class _DeviceStepper:
         return Exact().start(self._cycles, self._origin, 1).forgetting(inputs, enough)
 
     def state(self, index: int) -> State:
-        return Fed(self._cycles[index].space, self._origin, self._history.inputs[index], None)
+        return self._history.state(index, None)
 
     def details(self, index: int) -> Mapping[str, Any]:
         if "error" not in (known := self._details[index]):
