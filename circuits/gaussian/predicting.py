@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from qrecall.circuits.gaussian.following import Followed, follow
-from qrecall.circuits.gaussian.twirled import require_no_ancilla
+from qrecall.circuits.gaussian.twirled import why_not_followed
 from qrecall.circuits.hardware.prediction.protocols import Stretch, Work
 from qrecall.circuits.hardware.results.tallies import Tally
 from qrecall.circuits.measurement.jumps import misread, shrunk
@@ -25,7 +25,7 @@ from qrecall.circuits.measurement.settings import Setting
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs._support.resources import worker_count
-from qrecall.reservoirs.engines.trajectories.course import require_gaussian
+from qrecall.reservoirs.engines.trajectories.course import why_not_gaussian
 from qrecall.reservoirs.engines.trajectories.program import Program, Writer, joined
 from qrecall.reservoirs.engines.trajectories.swarm import GROUPS, NOTHING, Swarm, swarm_bytes
 from qrecall.reservoirs.engines.trajectories.wick import Majoranas, Reading, reading_from
@@ -116,8 +116,8 @@ class Gaussian:
     def cost(self, work: Work) -> float:
         if work.cycle is None:
             raise ValueError("Trajectories predicts reservoirs alone")
-        require_gaussian(work.cycle)
-        require_no_ancilla(work.cycle, work.qubits)
+        if reason := why_not_gaussian(work.cycle) or why_not_followed(work.cycle, work.qubits):
+            raise ValueError(reason)
         bits = list(map(_Bits.of, work.settings))
         samples, lengths = self._samples(work, bits), [len(s.circuit) for s in work.endings]
         require_memory(3 * swarm_bytes(work.qubits, samples), "this prediction", "use fewer shots")

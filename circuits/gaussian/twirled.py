@@ -15,13 +15,14 @@ from qrecall.reservoirs.engines.trajectories.program import Writer, joined
 from qrecall.reservoirs.model.cycle import Cycle
 
 
-def require_no_ancilla(cycle: Cycle, qubits: int) -> None:
-    if qubits > cycle.sites:
-        raise ValueError(
-            "Trajectories follows a device's noise where the circuit has no spare qubits, so with "
-            f"resets, and no loss, dephasing or weak measurement; got {qubits} qubits for "
-            f"{cycle.sites} sites"
-        )
+def why_not_followed(cycle: Cycle, qubits: int) -> str | None:
+    if qubits <= cycle.sites:
+        return None
+    return (
+        "Trajectories follows a device's noise where the circuit has no spare qubits, so with "
+        "resets, and no loss, dephasing, weak measurement or mixed input states; got "
+        f"{qubits} qubits for {cycle.sites} sites"
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +30,10 @@ class Twirled(CircuitMethod):
     synthesis: Synthesis = field(default_factory=Compact)
 
     def require(self, cycle: Cycle) -> None:
-        require_no_ancilla(cycle, qubit_count(cycle))
+        if reason := why_not_followed(cycle, qubit_count(cycle)):
+            raise ValueError(
+                f"{reason}: leave out the noise, or on few sites use Compiled(Compact(), backend)"
+            )
         self.noise(cycle.sites)
 
     def course(self, cycle: Cycle) -> Course:

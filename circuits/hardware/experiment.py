@@ -215,8 +215,8 @@ class Experiment:
         """
         if self._built is None:
             raise ValueError(
-                "a loaded experiment holds no device to take the noise from: build it again to "
-                "predict it"
+                "a loaded experiment holds no device to take the noise from: build it again, with "
+                "the arguments that Experiment was given, and call predict on that"
             )
         checks.instance("simulator", simulator, Simulator | None, "an object with cost and tallies")
         drawn = None if average else checks.integer("seed", seed)

@@ -7,9 +7,20 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qrecall.reservoirs._support.arrays import Complexes, Integers
+from qrecall.reservoirs.formulas import free
+from qrecall.reservoirs.inputs.kinds import Light
+from qrecall.reservoirs.inputs.replace import MOST_WEIGHT_CUT
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.model.observables import ObservableSet
 from qrecall.reservoirs.model.operators import Operator
+
+
+def enough_levels(cycle: Cycle) -> int:
+    """To suggest for bosons without a cutoff: a few more than their inputs fill."""
+    levels, source = cycle.replace.excitation + 4, getattr(cycle.replace, "source", None)
+    if not isinstance(source, Light):
+        return levels
+    return next((n for n in (levels, 8, 16) if source.weight_past(n) <= MOST_WEIGHT_CUT), 32)
 
 
 @dataclass(frozen=True)
@@ -22,12 +33,14 @@ class Code:
     @classmethod
     def of(cls, cycle: Cycle) -> Code:
         if cycle.levels is None:
-            splits = cycle.has_propagator and cycle.replace.is_rotation
-            other = "Compact(), which cuts each beam splitter instead" if splits else "Exact"
+            advice = f"pass levels to the reservoir (for example levels={enough_levels(cycle)})"
+            if not free.obstacle(cycle):
+                advice += (
+                    ", or use the synthesis Compact(), which cuts each beam splitter instead. "
+                    "Shots gets it through its method, as Compiled(Compact())"
+                )
             raise ValueError(
-                "bosons with levels=None have no cutoff, so no qubits can hold them: pass levels "
-                f"to the reservoir (for example levels={cycle.replace.excitation + 4}), or use "
-                + other
+                f"bosons with levels=None have no cutoff, so no qubits can hold them: {advice}"
             )
         return cls(cycle.sites, cycle.levels)
 

@@ -37,7 +37,10 @@ def require_states(network: PottsNetwork, method: str, most: int, advice: str = 
 
 def require_finite(network: PottsNetwork, method: str) -> None:
     if network.infinite:
-        raise ValueError(f"{method} cannot evolve the limit N → ∞: use MeanField()")
+        raise ValueError(
+            f"{method} takes a finite network; got the limit N → ∞: use MeanField() in evolve, or "
+            "a small PottsNetwork.random"
+        )
 
 
 def widest_gap(network: PottsNetwork) -> float:

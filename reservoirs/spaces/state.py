@@ -19,7 +19,8 @@ class State:
     """The quantum state in which a run ended, as `Run.state` and `Live.state` give it.
 
     Pass it as `initial` to carry on, with the same method or another. The states of `Trajectories`
-    and `Device` can be carried on only by a method of the same kind.
+    and `Device` can be carried on only by a method of the same kind. `Device`, and `Shots` with a
+    `window`, feed the earlier inputs again, so they refuse such a state for changed dynamics.
 
     Where `details["engine"]` is "Gaussian", as for many free fermions, the state also has
     `one_body`, the matrix ⟨a_i† a_j⟩, and builds its larger matrices only when they are read.
@@ -109,6 +110,11 @@ def state_at(space: Basis, start: Start) -> State:
 def checked_occupations(space: Basis, occupations: ArrayLike | None) -> Integers:
     if occupations is None:
         return np.zeros(space.sites, np.int64)
+    if isinstance(occupations, State):
+        raise TypeError(
+            f"initial must be {space.sites} occupations, since gates prepare it; got the state of "
+            "a run: put that run's inputs before these instead"
+        )
     held = checks.integer_array("initial", occupations)
     if held.shape != (space.sites,):
         raise ValueError(f"initial must be {space.sites} occupations; got shape {held.shape}")

@@ -62,9 +62,14 @@ def _cheapest(
             offers.append((simulator.cost(work), simulator))
         except ValueError as refusal:
             reasons.append(str(refusal))
+    if not offers and len(simulators) == 1:
+        raise ValueError(
+            f"simulator cannot predict this experiment. {reasons[0]}: leave simulator out"
+        )
     if not offers:
         raise TooLargeError(
-            f"nothing can predict a region of {work.qubits} qubits: {'; '.join(reasons)}"
+            f"nothing can predict a region of {work.qubits} qubits ({'; '.join(reasons)}): use "
+            "fewer sites or levels"
         )
     exact = [offer for offer in offers if not getattr(offer[1], "is_approximate", False)]
     if rng is None:

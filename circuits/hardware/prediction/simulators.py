@@ -63,7 +63,8 @@ class StateVectors:
         flat, found = work.flattened, []
         if rng is None:
             raise TooLargeError(
-                f"average=True takes at most {MOST_AVERAGED_QUBITS} qubits; got {flat.qubits}"
+                f"average=True takes at most {MOST_AVERAGED_QUBITS} qubits; got {flat.qubits}: "
+                "leave it out, to simulate the shots"
             )
         for ending in range(len(work.endings)):
             tape, rows = _tape(flat, ending), range(len(work.angles))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qrecall.circuits.lowering.code import Code
+from qrecall.circuits.lowering.code import Code, enough_levels
 from qrecall.circuits.lowering.terms import level_phase
 from qrecall.circuits.synthesis.bosons import distance
 from qrecall.circuits.synthesis.bosons.loss import losing
@@ -39,7 +39,7 @@ def held(cycle: Cycle, levels: int | None, tolerance: float | None) -> Cycle:
     if reason := free.obstacle(cycle):
         raise ValueError(
             f"beam splitters serve bosons without a cutoff that have no {reason}: give the "
-            "reservoir itself levels, or use Exact"
+            f"reservoir itself levels (for example levels={enough_levels(cycle)}), and Compact none"
         )
     checks.bounded("the sites of a circuit of uncut bosons", cycle.sites, MOST_SITES)
     factors = free.factors_of(cycle)

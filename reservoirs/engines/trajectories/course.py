@@ -35,19 +35,15 @@ class Course(NamedTuple):
         return Program(operations[::-1].copy(), numbers)
 
 
-def require_gaussian(cycle: Cycle) -> None:
-    """Raises unless each trajectory of the cycle stays a Gaussian state."""
+def why_not_gaussian(cycle: Cycle) -> str | None:
+    """The rule that the cycle breaks, unless each of its trajectories stays a Gaussian state."""
     if cycle.statistics != "fermion":
-        raise ValueError(
-            f"Trajectories takes fermions or a Potts network; got {cycle.statistics}s: use Exact"
-        )
+        return f"Trajectories takes fermions or a Potts network; got {cycle.statistics}s"
     if reason := free.obstacle(cycle):
-        raise ValueError(f"Trajectories takes free fermions with no {reason}: use Exact")
+        return f"Trajectories takes free fermions with no {reason}"
     if not cycle.replace.takes_numbers and cycle.replace.sites > 1:
-        raise ValueError(
-            "Trajectories takes one state for each input site, and no joint state of several: "
-            "use input_sites=1, or Exact"
-        )
+        return "Trajectories takes no joint state of several input sites, so needs input_sites=1"
+    return None
 
 
 def course_of(cycle: Cycle) -> Course:

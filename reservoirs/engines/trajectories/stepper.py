@@ -8,8 +8,8 @@ import numpy as np
 
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats, restorer
-from qrecall.reservoirs._support.quotas import require_memory
-from qrecall.reservoirs.engines.trajectories.course import Course, require_gaussian
+from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
+from qrecall.reservoirs.engines.trajectories.course import Course, why_not_gaussian
 from qrecall.reservoirs.engines.trajectories.program import Program, joined
 from qrecall.reservoirs.engines.trajectories.state import SampledState
 from qrecall.reservoirs.engines.trajectories.swarm import (
@@ -19,6 +19,7 @@ from qrecall.reservoirs.engines.trajectories.swarm import (
     swarm_bytes,
 )
 from qrecall.reservoirs.engines.trajectories.wick import reading_of
+from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Progress, Sampling
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.spaces.state import Start, State
@@ -27,9 +28,18 @@ MOST_SITES = 500
 _BY_HALVES = np.repeat([1, -1], GROUPS // 2) / GROUPS
 
 
+def _exact_instead(cycle: Cycle) -> str:
+    try:
+        Exact().footprint(cycle)
+    except TooLargeError:
+        return "use Exact, with fewer sites"
+    return "use Exact"
+
+
 def checked_memory(cycle: Cycle, samples: int) -> int:
     """Raises for a cycle that trajectories cannot run on this machine."""
-    require_gaussian(cycle)
+    if reason := why_not_gaussian(cycle):
+        raise ValueError(f"{reason}: {_exact_instead(cycle)}")
     checks.bounded("sites, for Trajectories,", cycle.sites, MOST_SITES)
     reading_of(cycle.observables)
     # The state at the end is a copy. The rest is for a step's operations, β and features.

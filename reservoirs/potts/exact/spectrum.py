@@ -11,7 +11,7 @@ from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
 from qrecall.reservoirs.potts.basis import require_finite
 from qrecall.reservoirs.potts.evolution import checked_network
-from qrecall.reservoirs.potts.exact.generators import Generator, generator_of, require_room
+from qrecall.reservoirs.potts.exact.generators import Generator, fits, generator_of, require_room
 from qrecall.reservoirs.potts.exact.propagator import Propagator
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.potts.symmetric.classes import Classes
@@ -52,9 +52,10 @@ def relaxation_rates(
     require_finite(checked_network(network), "relaxation_rates")
     count = checks.bounded("count", count, MOST_RATES)
     classes = Classes.of(network) if symmetric else None
-    advice = "use fewer sites or patterns" if symmetric else "pass symmetric=True"
     # Both of each conjugate pair count for the solver, and so may the copies of a repeated value.
     wanted = 2 * count + 1
+    is_way_out = not symmetric and fits(network, Classes.of(network), _vectors(wanted))
+    advice = "pass symmetric=True" if is_way_out else "use fewer sites or patterns"
     require_room(network, classes, _vectors(wanted), advice)
     generator = generator_of(network, classes, worker_count(workers))
     size = len(generator.packed(generator.new()))

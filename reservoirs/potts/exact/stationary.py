@@ -9,9 +9,9 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.quotas import memory_limit
 from qrecall.reservoirs._support.resources import single_threaded_blas, worker_count
-from qrecall.reservoirs.potts.basis import require_finite
+from qrecall.reservoirs.potts.basis import larger_methods, require_finite
 from qrecall.reservoirs.potts.evolution import Deferring, checked_network, overlaps_of
-from qrecall.reservoirs.potts.exact.generators import cheaper, generator_of, require_room
+from qrecall.reservoirs.potts.exact.generators import cheaper, fits, generator_of, require_room
 from qrecall.reservoirs.potts.exact.propagator import Propagator
 from qrecall.reservoirs.potts.network import PottsNetwork
 from qrecall.reservoirs.potts.symmetric.classes import Classes
@@ -55,11 +55,12 @@ def stationary_state(network: PottsNetwork, *, workers: int | None = None) -> St
         >>> stationary_state(net).overlaps.round(3)
         array([0.053])
     """
-    require_finite(checked_network(network), "Exact")
+    require_finite(checked_network(network), "stationary_state")
     # At T > 0 every jump has a rate, so the state is unique, and therefore symmetric.
     classes = cheaper(network, Classes.of(network)) if network.temperature else None
     is_gibbs = network.drive == 0 and network.temperature > 0
-    advice = "" if network.temperature else "pass a temperature above 0, or evolve from a cue"
+    helps = not network.temperature and fits(network, Classes.of(network), _SPARE_VECTORS)
+    advice = f"pass a temperature above 0, or {larger_methods(network)}" if helps else ""
     require_room(network, classes, 0 if is_gibbs else _SPARE_VECTORS, advice)
     generator = generator_of(network, classes, worker_count(workers))
     if is_gibbs:
