@@ -41,7 +41,7 @@ def test_gate_by_gate_agrees_with_fused(model, inputs):
 
 
 def test_the_papers_bosons_on_twelve_qubits():
-    reservoir = qr.Reservoir.random("boson", 4, seed=3, levels=5, topology="chain")
+    reservoir = qr.Reservoir.random("boson", 4, seed=3, levels=5)
     start, step = np.diag(np.arange(625) == 1 + 4 * 5 + 2 * 125) + 0j, qr.Trotter(order=1, steps=1)
     run = qr.simulate(reservoir, [0.2], qr.Aer(step), initial=[1, 4, 0, 2])
     expected, rho = oracles.run(
