@@ -22,7 +22,7 @@ docs: .venv/.installed-docs
 notebooks: .venv/.installed-dev
 	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
 
-bench: .venv/.installed-bench
+bench: .venv/.installed-bench $(if $(filter field gates,$(or $(ONLY),field)),.venv/.installed-peers)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(ONLY)
 
 $(BIN)/python:
@@ -44,4 +44,8 @@ $(BIN)/python:
 .venv/.installed-bench: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m pip install --quiet --no-deps benchmarking-qrc==0.0.4
+	touch $@
+
+.venv/.installed-peers: .venv/.installed-bench
+	$(BIN)/python -m pip install --quiet --editable ".[bench-compiled]"
 	touch $@

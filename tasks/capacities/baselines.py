@@ -5,6 +5,7 @@ the targets that follow the washout, the number of training steps, and the numbe
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -13,12 +14,13 @@ from scipy.linalg import block_diag
 lazy from reservoirpy import mat_gen, nodes
 
 from qrecall.reservoirs import readout
-from qrecall.reservoirs._support.arrays import Floats
+from qrecall.reservoirs._support.arrays import Floats, frozen
 
 _ECHO_STATE_DRAWS = 5
 _ECHO_STATE_GRID = {"sr": (0.5, 0.9), "input_scaling": (0.1, 1.0, 3.0), "lr": (0.4, 1.0)}
 _JOINED_UNITS = 200
 """Small networks run side by side as one, since their steps are nearly all Python."""
+_Packed = tuple[bytes, tuple[int, ...]]
 
 
 def _linear(inputs: Floats, targets: Floats, train: int, features: int) -> Floats:
@@ -45,6 +47,18 @@ BASELINES: dict[str, Callable[[Floats, Floats, int, int], Floats]] = {
     "linear": _linear,
     "echo_state": _echo_state,
 }
+
+
+def baseline(name: str, inputs: Floats, targets: Floats, train: int, features: int) -> Floats:
+    """The latest are kept, since the points of a sweep mostly ask for the same ones."""
+    data = [(np.asarray(each, float).tobytes(), each.shape) for each in (inputs, targets)]
+    return _kept(name, data[0], data[1], train, features)
+
+
+@lru_cache(maxsize=8)
+def _kept(name: str, inputs: _Packed, targets: _Packed, train: int, features: int) -> Floats:
+    fed, wanted = (np.frombuffer(raw).reshape(shape) for raw, shape in (inputs, targets))
+    return frozen(BASELINES[name](fed, wanted, train, features))
 
 
 def _tuned(candidates: Iterator[Floats], targets: Floats, train: int) -> Floats:

@@ -13,7 +13,7 @@ from qrecall.reservoirs import readout
 from qrecall.reservoirs._support import checks
 from qrecall.reservoirs._support.arrays import Floats
 from qrecall.reservoirs.method import Method, Progress, no_progress
-from qrecall.tasks.capacities.baselines import BASELINES
+from qrecall.tasks.capacities.baselines import BASELINES, baseline
 from qrecall.tasks.capacities.history import tuned_predictions, with_history
 from qrecall.tasks.capacities.memory import checked_lengths
 from qrecall.tasks.ensembles.listed import Model
@@ -146,7 +146,7 @@ def score(
             {},
         )
     for name in chosen:
-        found = BASELINES[name](inputs, columns, train, source.feature_count)
+        found = baseline(name, inputs, columns, train, source.feature_count)
         extras[name] = "target", np.median(rate(found), axis=0)
     result = xr.Dataset({"reservoir": scores.drop_attrs(), **extras}, attrs=scores.attrs)
     return result if targets.ndim > 1 else result.isel(target=0, drop=True)

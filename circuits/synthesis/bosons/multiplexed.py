@@ -103,7 +103,7 @@ def _decomposed(blocks: Floats, turning: Sequence[int]) -> Iterator[tuple[int, F
         for side in (*(each.T for each in last), *first):
             side[0] *= np.sign(np.linalg.det(side))
         turned = block[:, :half] @ first[0].T
-        cosines, sines = np.vecdot(last, turned.reshape(2, half, half), axis=1)
+        cosines, sines = np.sum(last * turned.reshape(2, half, half), axis=1)
         angles += [2 * np.arctan2(sines, cosines)] * 2
         firsts += first
         lasts += last

@@ -216,9 +216,10 @@ class ReservoirForecaster(ReservoirEstimator):
         values = np.stack([centre, np.maximum(centre - margin, ahead.floors), centre + margin], -1)
         names = ["forecast", "lower", "upper"]
         several = pd.MultiIndex.from_product([self.columns_, names])
-        return pd.DataFrame(
-            values.reshape(steps, -1), index, several if len(several) > 3 else names
-        )
+        columns = several if len(several) > 3 else names
+        table = pd.DataFrame(values.reshape(steps, -1), index, columns)
+        table.attrs["level"] = level
+        return table
 
 
 def _checked_horizon(horizon: Any, columns: int) -> int:

@@ -166,3 +166,10 @@ def test_information_capacity_needs_independent_uniform_inputs(inputs):
 def test_a_task_that_runs_a_model_refuses_a_record():
     with pytest.raises(TypeError, match=r"model must be a Reservoir.*Record"):
         qr.echo_state_distance(RECORD)
+
+
+def test_baselines_that_were_kept_serve_only_the_same_data():
+    record, targets = qr.Record(U, NOISE), np.roll(U, 1)
+    first, again = (qr.score(record, targets, baselines="linear").linear for _ in range(2))
+    targets[:] = NOISE[:, 0]
+    assert first == again < 0.01 < 0.9 < qr.score(record, targets, baselines="linear").linear

@@ -169,6 +169,10 @@ def test_a_forecast_hides_nothing():
     figure = qr.plot_forecast(series, table, new_axes()).figure
     assert legend_texts(figure) == ["data", "forecast", "prediction interval"]
     assert faults(figure) == []
+    table = (
+        qr.ReservoirForecaster(qr.Reservoir.random("qubit", 2, seed=0)).fit(series).forecast(0.8)
+    )
+    assert legend_texts(qr.plot_forecast(series, table, new_axes()).figure)[-1] == "80% interval"
 
 
 WORDS = ["fermion", "quantum", "circuit"]
