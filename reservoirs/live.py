@@ -18,7 +18,7 @@ from qrecall.reservoirs.spaces.two_point import state_of
 
 
 def checked_reservoir(reservoir: Any) -> Reservoir:
-    return checks.instance("reservoir", reservoir, Reservoir, "a Reservoir")
+    return checks.instance("reservoir", reservoir, Reservoir, "a Reservoir, such as ensemble[0]")
 
 
 def checked_method(method: object) -> Method:

@@ -118,7 +118,7 @@ def memory_capacity(
 
         - `start_distance` is how far apart an empty and a filled start still are after the washout,
           and `forgotten` is whether that is below 1e-9. Where it is not, the result can depend a
-          little on the start, and a longer `washout` removes that. Both need `check_start`.
+          little on the start, and a longer `washout` reduces that. Both need `check_start`.
         - `step_error` is the method's error in one step, as in `Run.error`. `left_out` counts the
           directions of the features that were too faint for the method to resolve, and that the
           readout did not get.

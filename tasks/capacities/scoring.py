@@ -118,6 +118,8 @@ def score(
         raise ValueError(
             f"the task must have washout + train + test = {total} inputs or more, and a target for "
             f"each; got {len(inputs)} and shape {targets.shape}"
+            + ": pass a smaller washout, train or test"
+            * (len(inputs) < total)
         )
     inputs, columns = inputs[:total], targets[washout:total].reshape(total - washout, -1)
     if metric is None and not np.ptp(columns[train:], axis=0).all():
