@@ -74,3 +74,12 @@ def test_a_windows_pipe_takes_help_and_any_label(tmp_path):
 )
 def test_oversize_options_are_refused(line, qrecall):
     assert "must be at most" in qrecall(line, status=2)
+
+
+@pytest.mark.parametrize(
+    "command", ["memory", "reproduce", "forecast", "recall", "phases", "export", "decode", "train"]
+)
+def test_help_shows_no_value_beside_a_flag(command, qrecall):
+    text = qrecall(f"{command} --help")
+    assert "--overwrite" in text
+    assert "<bool>" not in text

@@ -56,6 +56,11 @@ def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, case_sensitive=False, **settings)
 
 
+def flag(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    """Without the type that Typer would show, as if the flag took a value."""
+    return option(panel, text, *names, metavar="", **settings)
+
+
 Sites = Annotated[int | None, option("Model", "Number of sites.", show_default="4")]
 Seed = Annotated[int, option("Model", "Seed of everything random.")]
 Dt = Annotated[float, option("Model", "Time between inputs.")]
@@ -63,7 +68,7 @@ Levels = Annotated[int | None, option("Model", "States on a boson site.", show_d
 Topology = Annotated[
     TopologyName | None, option("Model", "Which sites are coupled.", show_default="all-to-all")
 ]
-Phases = Annotated[bool, option("Model", "Make the random couplings complex.", "--phases")]
+Phases = Annotated[bool, flag("Model", "Make the random couplings complex.", "--phases")]
 Couplings = Annotated[
     Path | None, option("Model", "Your own Hermitian matrix, as text or .npy.", dir_okay=False)
 ]
@@ -98,14 +103,14 @@ CircuitLevels = Annotated[
     int | None,
     option("Method", "States that a circuit keeps of an uncut boson.", show_default="by the error"),
 ]
-Fuse = Annotated[bool, option("Method", "Fuse a step's gates on Aer.")]
+Fuse = Annotated[bool, flag("Method", "Fuse a step's gates on Aer.")]
 Workers = Annotated[int | None, option("Method", "Cores to use.", show_default="all")]
 Scheduler = Annotated[str | None, option("Method", "A Dask scheduler's address.")]
 
 Store = Annotated[Path | None, option("Output", "A folder that lets a run resume.")]
 Plot = Annotated[Path | None, option("Output", "Figure: .png, .pdf or .svg.")]
 Out = Annotated[Path | None, option("Output", "Results: .nc or .csv.")]
-Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
+Overwrite = Annotated[bool, flag("Output", "Replace files that exist.", "--overwrite")]
 
 
 def refuse_unused(reason: str, **given: object) -> None:

@@ -8,7 +8,7 @@ import typer
 
 import qrecall as qr
 from qrecall.cli import options
-from qrecall.cli.options import option
+from qrecall.cli.options import flag
 from qrecall.cli.output import checked_new, unused_path, writing
 lazy from qrecall.cli.readers.features import as_results
 lazy from qrecall.cli.readers.tables import read_text
@@ -24,7 +24,7 @@ def decode(
             "each circuit's counts by its file's name without ending."
         ),
     ],
-    mitigate: Annotated[bool, option("Method", "Undo readout errors.", "--mitigate")] = False,
+    mitigate: Annotated[bool, flag("Method", "Undo readout errors.", "--mitigate")] = False,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import qrecall as qr
 from qrecall.cli import options
 from qrecall.cli.exported import inputs_from, network_from, observed
-from qrecall.cli.options import StatisticsName, SynthesisName, option
+from qrecall.cli.options import StatisticsName, SynthesisName, flag, option
 from qrecall.cli.output import checked_new, unused_path, writing
 lazy from qrecall.circuits.hardware import formats
 lazy from qrecall.circuits.hardware.arguments import usual_synthesis
@@ -79,7 +79,7 @@ def export(
     ] = None,
     stream: Annotated[
         bool,
-        option("Device", "One circuit that measures the sites and carries on.", "--stream"),
+        flag("Device", "One circuit that measures the sites and carries on.", "--stream"),
     ] = False,
     size: Annotated[
         int | None, option("Device", "Random reservoirs to run side by side.", show_default="1")
@@ -91,7 +91,7 @@ def export(
     seconds: Annotated[
         float | None, option("Device", "Device time to fill, with copies and shots.")
     ] = None,
-    calibrate: Annotated[bool, option("Device", "Add readout calibration.", "--calibrate")] = False,
+    calibrate: Annotated[bool, flag("Device", "Add readout calibration.", "--calibrate")] = False,
     format: Annotated[
         FormatName | None, option("Output", "Kind of file.", show_default="by --out, else qasm3")
     ] = None,

@@ -7,7 +7,7 @@ import typer
 
 import qrecall as qr
 from qrecall.cli import options
-from qrecall.cli.options import option
+from qrecall.cli.options import flag, option
 from qrecall.cli.output import Outputs, checked_new, print_table, progress_bar, unused_path, writing
 lazy from qrecall.cli.readers.series import read_series
 lazy from qrecall.reservoirs._support import checks
@@ -28,7 +28,7 @@ def forecast(
     ] = None,
     decimal: Annotated[str | None, option("File", "The decimal mark, where it is unclear.")] = None,
     day_first: Annotated[
-        bool | None, option("File", "How to read 01/02/2024.", "--day-first/--month-first")
+        bool | None, flag("File", "How to read 01/02/2024.", "--day-first/--month-first")
     ] = None,
     horizon: Annotated[int, option("Model", "Steps ahead.")] = 10,
     season: Annotated[

@@ -10,7 +10,7 @@ lazy import xarray as xr
 
 import qrecall as qr
 from qrecall.cli import options
-from qrecall.cli.options import option
+from qrecall.cli.options import flag, option
 from qrecall.cli.output import Outputs, print_table, progress_bar
 lazy from qrecall.cli.readers.images import IMAGE_SUFFIXES, read_image
 lazy from qrecall.cli.readers.strings import composed, read_strings
@@ -64,7 +64,7 @@ def recall(
     ] = None,
     time: Annotated[float | None, option("Method", "How long to evolve.")] = None,
     capacity: Annotated[
-        bool, option("Output", "Also measure storage capacity on random patterns.", "--capacity")
+        bool, flag("Output", "Also measure storage capacity on random patterns.", "--capacity")
     ] = False,
     plot: options.Plot = None,
     out: options.Out = None,

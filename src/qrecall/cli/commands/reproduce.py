@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from qrecall.cli import options
-from qrecall.cli.options import option
+from qrecall.cli.options import flag
 from qrecall.cli.output import Outputs, progress_bar
 lazy from qrecall.tasks.potts import paper as potts
 lazy from qrecall.tasks.studies.paper import FIGURES, Scale
@@ -14,9 +14,9 @@ lazy from qrecall.tasks.studies.paper import FIGURES, Scale
 def reproduce(
     figure: Annotated[str, typer.Argument(help="1 to 9, 4L, A1, B1 or B2; or P1 to P5.")],
     full: Annotated[
-        bool, option("Model", "The paper's sample sizes; for P2, P3 and P5, more.", "--full")
+        bool, flag("Model", "The paper's sample sizes; for P2, P3 and P5, more.", "--full")
     ] = False,
-    uncut: Annotated[bool, option("Model", "Bosons without a cutoff.", "--uncut")] = False,
+    uncut: Annotated[bool, flag("Model", "Bosons without a cutoff.", "--uncut")] = False,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
