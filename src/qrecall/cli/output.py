@@ -15,6 +15,7 @@ lazy from rich import box, markup, progress
 lazy from rich.console import Console
 lazy from rich.table import Column, Table
 
+from qrecall.cli.advice import in_options
 from qrecall.reservoirs._support.files import NameTakenError, checked_output, numbered, replacing
 lazy from qrecall.reservoirs.method import Progress
 lazy from qrecall.tasks.storage.results import RESULT_SUFFIXES, Results, save_results
@@ -40,7 +41,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
                 if taken.wanted in options.values():
                     raise taken
         except (ValueError, OSError, ModuleNotFoundError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo(f"Error: {in_options(str(error))}", err=True)
             raise typer.Exit(2) from None
 
     return run
