@@ -173,7 +173,8 @@ class Workload:
                 if needed > most:
                     raise TooLargeError(
                         f"one circuit takes {needed:,.0f} {name}, and a job's limit is "
-                        f"{most:,.0f}: use fewer shots, a shorter window or a larger tolerance"
+                        f"{most:,.0f}: use fewer shots, fewer inputs in a circuit (by a shorter "
+                        "window or series), or a larger tolerance"
                     )
             while done < len(pub.times):
                 rows = int(min(len(pub.times) - done, *(left[:3] // a_row)))

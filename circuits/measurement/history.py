@@ -8,7 +8,7 @@ import numpy as np
 from qrecall.reservoirs._support.arrays import Array, Floats
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.spaces.basis import Basis
-from qrecall.reservoirs.spaces.state import Start, State
+from qrecall.reservoirs.spaces.state import WITHOUT_THAT_STATE, Start, State
 
 
 class Dynamics(NamedTuple):
@@ -64,7 +64,10 @@ class Fed(State):
 
 
 def _unknown() -> NoReturn:
-    raise ValueError("a device's state cannot be read: it serves only as that device's initial")
+    raise ValueError(
+        "a device's state cannot be read, and serves only as a device's initial: to look at a "
+        f"state, simulate it with Exact; to change the method, {WITHOUT_THAT_STATE}"
+    )
 
 
 class History:

@@ -13,6 +13,9 @@ from qrecall.reservoirs._support.arrays import Complexes, Integers
 from qrecall.reservoirs._support.quotas import require_memory
 from qrecall.reservoirs.spaces.basis import Basis
 
+WITHOUT_THAT_STATE = "leave out initial, or for an estimator pass continues=False or fit again"
+"""Advice where a method cannot carry on from another's state."""
+
 
 @dataclass(frozen=True, eq=False)
 class State:

@@ -7,6 +7,7 @@ import pytest
 from devices import line
 from kinds import X0
 from numpy.testing import assert_allclose
+from qiskit_aer.primitives import SamplerV2
 
 import qrecall as qr
 
@@ -132,3 +133,18 @@ def test_a_function_with_no_method_sends_the_limit_to_a_finite_network(use):
     text = refusal(use, qr.PottsNetwork.limit(1))
     assert re.match(f"{use.__name__} takes a finite network.*PottsNetwork.random", text)
     use(qr.PottsNetwork.random(1, 2, seed=0, temperature=0.8))
+
+
+@pytest.mark.parametrize("forth", [True, False])
+@pytest.mark.parametrize("on_device", [True, False])
+def test_an_estimator_whose_method_changes_is_told_how_to_go_on(on_device, forth, tmp_path):
+    sampler = SamplerV2(seed=0, options={"backend_options": {"method": "density_matrix"}})
+    device = qr.Device(DEVICE, sampler, 100, shots=2000, window=None, store=tmp_path)
+    other = device if on_device else qr.Trajectories(2000)
+    first, second = (None, other) if forth else (other, None)
+    model = qr.ReservoirTransformer(FERMIONS, method=first, warmup=1).fit([[0], [1]])
+    later = [[0.7], [0.2]]
+    assert "continues=False or fit" in refusal(model.set_params(method=second).transform, later)
+    exact = qr.ReservoirTransformer(FERMIONS, warmup=1, continues=False).fit([[0], [1]])
+    found = model.set_params(continues=False).transform(later)
+    assert_allclose(found, exact.transform(later), atol=0.05)

@@ -3,6 +3,7 @@
 import numpy as np
 import open_twins
 import pytest
+from devices import exact_features, line
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.providers.fake_provider import GenericBackendV2
@@ -78,3 +79,16 @@ def test_compiled_gives_aers_noisy_run(seed):
     assert_allclose(compiled.features, on_aer.features, atol=1e-9)
     assert_allclose(compiled.state, on_aer.state, atol=1e-9)
     assert 1e-5 < abs(on_aer.features - ideal.features).max() < 0.5
+
+
+@pytest.mark.parametrize("seed", [*range(61, 65), 66, 67, 68, 70, 71])
+def test_a_rewinding_experiment_and_its_saved_circuits_give_the_oracles_windows(seed, tmp_path):
+    twin = open_twins.drawn(seed, 4, ("qubit", "fermion", "pauli", "circuit"))
+    twin.model = twin.model if twin.circuit else twin.model.replace(dt=0.3)
+    inputs, start = twin.draw_inputs(np.random.default_rng(seed), 3), np.diag([0j, 0, 1, 0])
+    expected = [twin.run(inputs[max(0, k - 1) : k + 1], start)[0][-1] for k in range(3)]
+    job = qr.Experiment(twin.model, inputs, line(6, noise_info=False), window=2, initial=[0, 1])
+    predicted = job.predict(average=True).features
+    assert_allclose(predicted, expected, atol=0.01)
+    job.save(tmp_path / "job")
+    assert_allclose(exact_features(qr.Experiment.load(tmp_path / "job")), predicted, atol=1e-8)

@@ -156,7 +156,10 @@ def _angles(cycles: Sequence[Cycle], inputs: Sequence[Floats]) -> tuple[Floats, 
     """[step, angle], and each member's columns. Members with the same angles share them."""
     own = [step_angles(cycle, fed) for cycle, fed in zip(cycles, inputs, strict=True)]
     if len({each.shape for each in own}) > 1:
-        raise ValueError("members must have the same kind of input, since they share their angles")
+        raise ValueError(
+            "members must have the same kind of input, since they share their angles: give each "
+            "kind an experiment of its own"
+        )
     distinct = {each.tobytes(): each for each in own}
     places, width = list(distinct), own[0].shape[1]
     columns = [places.index(each.tobytes()) * width + np.arange(width) for each in own]

@@ -85,8 +85,8 @@ class Chip(BackendV2):
         if spares and not found:
             raise ValueError(
                 f"{self.name} has no reset instruction, and no room for the {len(spares):,} fresh "
-                "qubits that would stand in for it: pass a shorter window, or use a device that "
-                "has one"
+                "qubits that would stand in for it: use a device that has one, or fewer steps in a "
+                "circuit, by a shorter window, fewer inputs or a network's coarser formula"
             )
         if not fits:
             raise ValueError(

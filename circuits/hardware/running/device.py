@@ -32,7 +32,7 @@ from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Footprint, Progress, Stepper
 from qrecall.reservoirs.model.cycle import Cycle
 from qrecall.reservoirs.potts.evolution import Evolution, Request
-from qrecall.reservoirs.spaces.state import Start, State
+from qrecall.reservoirs.spaces.state import WITHOUT_THAT_STATE, Start, State
 
 _ROUNDING = 1e-11
 
@@ -182,7 +182,7 @@ class _DeviceStepper:
         if isinstance(origin := self._history.origin, State):
             raise ValueError(
                 "a device starts from occupations, or carries on from the state of its own run; "
-                "got another state"
+                f"got another state: {WITHOUT_THAT_STATE}"
             )
         self._origin, self._details = origin, [dict[str, Any]() for _ in cycles]
 

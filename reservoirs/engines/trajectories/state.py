@@ -4,7 +4,7 @@ from typing import NoReturn
 
 from qrecall.reservoirs._support.arrays import Floats, Integers
 from qrecall.reservoirs.spaces.basis import Basis
-from qrecall.reservoirs.spaces.state import State
+from qrecall.reservoirs.spaces.state import WITHOUT_THAT_STATE, State
 
 
 class SampledState(State):
@@ -24,7 +24,8 @@ class SampledState(State):
         """Raises, since there is none."""
         raise ValueError(
             "a run of Trajectories ends in samples, not a density matrix, so only Trajectories "
-            "carries on from its state: for the matrix, use Exact"
+            "carries on from its state: for the matrix, use Exact; to change the method, "
+            + WITHOUT_THAT_STATE
         )
 
     @property

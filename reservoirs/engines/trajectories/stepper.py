@@ -22,7 +22,7 @@ from qrecall.reservoirs.engines.trajectories.wick import reading_of
 from qrecall.reservoirs.exact import Exact
 from qrecall.reservoirs.method import Progress, Sampling
 from qrecall.reservoirs.model.cycle import Cycle
-from qrecall.reservoirs.spaces.state import Start, State
+from qrecall.reservoirs.spaces.state import WITHOUT_THAT_STATE, Start, State
 
 MOST_SITES = 500
 _BY_HALVES = np.repeat([1, -1], GROUPS // 2) / GROUPS
@@ -114,7 +114,7 @@ def _load(swarm: Swarm, start: Start, course: Course) -> None:
     elif not isinstance(start, SampledState):
         raise ValueError(
             "Trajectories starts from occupations, or from the state of an earlier run of its own, "
-            "since other states need not be Gaussian; got a density matrix"
+            "since other states need not be Gaussian; got a density matrix: " + WITHOUT_THAT_STATE
         )
     elif start.keys.size != swarm.keys.size:
         raise ValueError(
