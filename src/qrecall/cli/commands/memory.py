@@ -108,7 +108,8 @@ def memory(
         options.refuse_unused("without uncut bosons", circuit_levels=circuit_levels)
     elif (shots or method is not MethodName.exact) and not circuit_levels:
         raise ValueError(
-            "bosons need a cutoff here: pass --levels, --circuit-levels, or another --statistics"
+            "bosons need a cutoff here: pass --levels, or --circuit-levels with --method "
+            "compiled, or another --statistics"
         )
     degrees = options.integers("--degree", degree)
     models = {
