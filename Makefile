@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/qrecall memory
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q --numprocesses 2
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import matplotlib
@@ -26,5 +27,7 @@ def _close_figures():
 
 
 def pytest_configure(config):
-    # Two test processes would each start a BLAS thread for every core.
+    # Two test processes would each start a thread for every core, and those spin while they wait.
+    # The variables reach SciPy's BLAS and Aer, which load later, and every process that is started.
     threadpool_limits(1, user_api="blas")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -1,5 +1,7 @@
 """Capacities, studies, estimators, files and plots."""
 
+from functools import partial
+
 import numpy as np
 
 import qrecall as qr
@@ -23,6 +25,11 @@ def own_ensemble(size):
         return qr.Reservoir("qubit", qr.random_couplings(4, "ring", seed=rng), loss=0.02)
 
     return qr.Ensemble.of(draw, size)
+
+
+def swept_scores(points):
+    scored = partial(qr.score, task=qr.narma(seed=points))
+    qr.sweep(scored, ensemble(2), {"dt": range(1, points + 1)})
 
 
 def record(rows):
@@ -129,6 +136,7 @@ JOBS = {
         5,
         500,
     ),
+    "`sweep` of `score`; points": (later(swept_scores), 2, 20),
     "`sweep` into a store; points": (
         later(
             lambda n: qr.sweep(

@@ -64,7 +64,7 @@ def test_memory_under_device_noise(qrecall):
         ("--device nowhere", "device must be one of"),
         ("--device manila --sites 6", "has 5"),
         ("--window 3", "without --device"),
-        ("--statistics boson --synthesis trotter", "pass levels"),
+        ("--statistics boson --synthesis trotter", "pass --levels"),
         ("--inputs 0.5,2", "[0, 1]"),
         ("--pattern 0,x", "levels as in"),
         ("--format qpy --out c.qasm", "must end in .qpy"),
