@@ -1,13 +1,17 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
-.PHONY: demo test lint docs notebooks bench
+.PHONY: demo test test-slow lint docs notebooks bench
 
 demo: .venv/.installed
 	$(BIN)/qrecall memory
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -34,6 +34,7 @@ for size in 1, 10**6:
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("job", ENDLESS.values(), ids=ENDLESS)
+@pytest.mark.slow
 def test_ctrl_c_ends_a_script(job):
     command = [sys.executable, "-c", SCRIPT.format(job)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -89,6 +90,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.slow
 def test_a_job_runs_after_ctrl_c_has_cut_a_compilation_short(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     assert subprocess.check_output([sys.executable, "-c", AGAIN], timeout=200) == b"20\n"

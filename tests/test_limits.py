@@ -76,6 +76,7 @@ for line in sys.argv[1].strip().splitlines():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.slow
 def test_oversize_requests_are_refused_under_a_4_gb_cap(tmp_path):
     command = [sys.executable, "-c", UNDER_A_CAP, OVERSIZE]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -166,6 +167,7 @@ def test_interacting_bosons_are_not_told_to_drop_their_cutoff():
 
 @pytest.mark.parametrize(("sites", "drive"), [(11, 0.5), (20, 0.5), (20, 0)])
 @pytest.mark.parametrize("method", [qr.Exact(), qr.Aer()])
+@pytest.mark.slow
 def test_a_networks_refusal_names_only_what_runs(method, sites, drive):
     job = qr.PottsNetwork.random(9, sites, seed=0, temperature=1, drive=drive), [0] * sites, 0.01
     for name in refusal(qr.evolve, *job, method).removeprefix("evolve with ").split(" or "):

@@ -26,6 +26,7 @@ def test_the_manual_lists_them_all():
 
 
 @each_notebook
+@pytest.mark.slow
 def test_it_runs_without_a_warning_and_draws_its_stored_figures(path, tmp_path):
     notebook = nbformat.read(path, 4)
     stored = figures(notebook)

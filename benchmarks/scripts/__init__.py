@@ -42,11 +42,13 @@ def compare(work, own, rivals, allowed, **given):
 
 
 def runs():
-    rivals = {"NumPy loop": "numpy_run", "authors' `cptp_map`": "authors_run"}
     couplings = qr.random_couplings(4, seed=SEED)
     for kind, levels, steps in ("qubits", 2, 2500), ("qubits", 2, 10**6), ("bosons", 5, 1000):
         inputs = np.random.default_rng(SEED).random(steps)
-        work = f"4 {kind}, {steps:,} steps"
+        work, rivals = f"4 {kind}, {steps:,} steps", {"NumPy loop": "numpy_run"}
+        # On bosons both spend all their time in the same two matrix products.
+        if kind == "qubits":
+            rivals["authors' `cptp_map`"] = "authors_run"
         compare(work, "own_run", rivals, 1e-9, couplings=couplings, levels=levels, inputs=inputs)
 
 

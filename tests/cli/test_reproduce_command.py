@@ -9,6 +9,7 @@ from qrecall.tasks.studies import paper
 
 
 @pytest.mark.parametrize("figure", paper.FIGURES)
+@pytest.mark.slow
 def test_every_figure_is_drawn(qrecall, refereed, figure, monkeypatch):
     kinds = paper.Scale.kinds
     monkeypatch.setattr(
@@ -32,6 +33,7 @@ def test_errors(qrecall):
 
 
 @pytest.mark.parametrize("figure", potts_paper.FIGURES)
+@pytest.mark.slow
 def test_every_figure_of_the_potts_paper_is_drawn(qrecall, refereed, figure, monkeypatch):
     for name, few in {"_POINTS": 3, "_SPECTRUM_SITES": (2, 3), "_RUN_SITES": (2, 4)}.items():
         monkeypatch.setattr(potts_paper, name, {False: few})

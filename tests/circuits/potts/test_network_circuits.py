@@ -37,6 +37,7 @@ def test_the_state_converges_at_the_formulas_order(order):
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.1)
 
 
+@pytest.mark.slow
 def test_five_sites():
     net = network(3, 5)
     run = qr.evolve(net, net.patterns[0], 0.3, qr.Aer())

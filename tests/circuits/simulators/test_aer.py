@@ -40,6 +40,7 @@ def test_gate_by_gate_agrees_with_fused(model, inputs):
     assert_allclose(fused.features, plain.features, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_the_papers_bosons_on_twelve_qubits():
     reservoir = qr.Reservoir.random("boson", 4, seed=3, levels=5)
     start, step = np.diag(np.arange(625) == 1 + 4 * 5 + 2 * 125) + 0j, qr.Trotter(order=1, steps=1)

@@ -43,6 +43,7 @@ def test_matches_the_dense_oracle(reservoir, inputs, from_vacuum):
 
 
 @pytest.mark.parametrize(("levels", "excitation"), [(5, 1), (6, 2)])
+@pytest.mark.slow
 def test_the_papers_bosons_match_the_dense_oracle(levels, excitation):
     reservoir = qr.Reservoir.random("boson", seed=2, levels=levels, excitation=excitation)
     inputs = [0.1, 0.5, 0.3, 0.8]

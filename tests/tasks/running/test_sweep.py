@@ -60,6 +60,7 @@ def test_labelled_points_own_tasks_and_networks():
     assert grid.sel(drive=0.5, time=2) == overlap(qr.PottsNetwork([[0, 1]], 0.5, 0.5), 2)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(local):
     options = {
         "n_workers": 2,
@@ -83,6 +84,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(local):
         )
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_and_loses_nothing(local, tmp_path):
     script = (
         "import sys, time, qrecall as qr;"
@@ -138,6 +140,7 @@ def test_format_version_1_resumes(tmp_path):
     ).read_bytes()
 
 
+@pytest.mark.slow
 def test_memory_stays_flat():
     peaks = []
     for size in (1000, 10_000):
