@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
 from qrecall.reservoirs.method import Stepper
@@ -33,6 +33,17 @@ class Engine(Protocol):
 @cache
 def built_in() -> tuple[Engine, ...]:
     return Banded(), Vectors(), Staged(), Dense(), Gaussian()
+
+
+def moments_series_work(cycle: Cycle) -> float:
+    """What jumps add to a step on the matrix of uncut bosons' moments, and otherwise 0.
+
+    Their series takes a product for each radian, and the drift of so few states is dense.
+    """
+    motion: Any = cycle.motion
+    if cycle.levels is not None or not getattr(motion, "dissipation", None):
+        return 0.0
+    return motion.largest_phase / cycle.sites * cycle.space.size**3
 
 
 class NotClosedError(ValueError):

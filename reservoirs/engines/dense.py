@@ -10,7 +10,7 @@ from scipy.sparse.linalg import expm_multiply
 
 from qrecall.reservoirs._support.arrays import Array, Complexes, Floats, dagger, locally, propagator
 from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
-from qrecall.reservoirs.engines.choice import Cost
+from qrecall.reservoirs.engines.choice import Cost, moments_series_work
 from qrecall.reservoirs.engines.runs import Runs
 from qrecall.reservoirs.inputs.drive import Reset
 from qrecall.reservoirs.inputs.replace import Replace
@@ -129,7 +129,8 @@ class Dense:
                 "fewer sites or levels"
             )
         require_memory(memory := 160 * size**2, f"Exact on {cycle.space}", "use fewer sites")
-        return Cost(8 * cycle.nodes * size**3 + _PYTHON_WORK * len(cycle.stages), memory)
+        work = 8 * cycle.nodes * size**3 + moments_series_work(cycle)
+        return Cost(work + _PYTHON_WORK * len(cycle.stages), memory)
 
     def start(self, cycles: Sequence[Cycle], start: Start, threads: int) -> Runs:
         return Runs(

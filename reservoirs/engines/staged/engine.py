@@ -9,7 +9,7 @@ import numpy as np
 from qrecall.reservoirs._kernels import cells
 from qrecall.reservoirs._support.arrays import Complexes, Floats
 from qrecall.reservoirs._support.quotas import TooLargeError, require_memory
-from qrecall.reservoirs.engines.choice import Cost
+from qrecall.reservoirs.engines.choice import Cost, moments_series_work
 from qrecall.reservoirs.engines.driven import LARGEST_TABLE
 from qrecall.reservoirs.engines.runs import Runs
 from qrecall.reservoirs.engines.staged import tables
@@ -46,7 +46,9 @@ class Staged:
         memory = size**2 * (250 + 40 * drives + 90 * maps) + 8 * tables.LARGEST_TABLE * bool(jumps)
         memory += min(2 * LARGEST_TABLE, 10**4 * size**2) * (drives > 0 and not jumps)
         require_memory(memory, f"Exact on {cycle.space}", "use fewer sites or levels")
-        work = cycle.nodes * (6 * size**3 + 400 * size**2 * bool(jumps)) + 1000
+        work = cycle.nodes * (6 * size**3 + 400 * size**2 * bool(jumps)) + 1000.0
+        if (series := moments_series_work(cycle)) and not tables.probes_for(cycle):
+            work += series
         # Without a cutoff, each input's moments come from its matrix on many levels.
         is_light = cycle.levels is None and isinstance(cycle.replace.source, Light)
         return Cost(work + 3 * 10**6 * is_light, memory)

@@ -181,3 +181,12 @@ def test_a_million_steps_stay_a_density_matrix():
     assert sum(ticks) == 10**6
     assert np.trace(rho) == pytest.approx(1, abs=1e-8)
     assert np.linalg.eigvalsh(rho).min() > -1e-12
+
+
+@pytest.mark.parametrize("kind", ["coherent", "squeezed"])
+def test_many_lossy_bosons_take_the_engine_without_a_series(kind):
+    model = qr.Reservoir.random("boson", 80, seed=1, input=qr.Inject(kind), loss=0.05, dt=0.5)
+    own = qr.simulate(model, [0.3])
+    assert own.details["engine"] == "Gaussian"
+    dense = qr.simulate(model, [0.3], qr.Exact(engines=[qr.Dense()]))
+    assert_allclose(own.features, dense.features, atol=1e-9)
